@@ -1,0 +1,1 @@
+"""The little that every package shares: units, seeds, messages, events and the plug-in loader."""

@@ -1,0 +1,70 @@
+"""The contract between an agent and the shell that drives it.
+
+An agent takes inputs and yields actions. It has no socket, thread or clock of its own, so the
+same agent runs on a Mininet host, in the controller and in the simulator. A shell carries out
+each action before it asks for the next.
+"""
+
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Protocol
+
+from flowbid_core.events import Refused
+from flowbid_core.messages import Message
+from flowbid_core.reports import Order, Report
+
+
+@dataclass(frozen=True)
+class Start:
+    """The first input of every agent."""
+
+
+@dataclass(frozen=True)
+class Received:
+    sender: str
+    message: Message
+
+    def refused_by(self, host: str, reason: str = "was not expected") -> Refused:
+        what = f"{type(self.message).__name__} for round {self.message.round}"
+        return Refused(host, self.sender, f"{what} {reason}")
+
+
+@dataclass(frozen=True)
+class Computed:
+    result: object
+    cpu_seconds: float
+
+
+@dataclass(frozen=True)
+class Send:
+    to: str
+    message: Message
+
+
+@dataclass(frozen=True)
+class HangUp:
+    """Close the connection to `peer`, which the next overlay may no longer carry."""
+
+    peer: str
+
+
+@dataclass(frozen=True)
+class Compute:
+    """Heavy work, answered by Computed. The simulator's clock charges `modelled_seconds`."""
+
+    job: Callable[[], object]
+    modelled_seconds: float = 0.0
+
+    def run(self) -> Computed:
+        began = time.thread_time()
+        result = self.job()
+        return Computed(result, time.thread_time() - began)
+
+
+Input = Start | Received | Computed | Order
+Action = Send | HangUp | Compute | Report
+
+
+class Agent(Protocol):
+    def handle(self, happened: Input, now: float) -> Iterator[Action]: ...

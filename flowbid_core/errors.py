@@ -1,0 +1,52 @@
+"""The two ways in which flowbid gives up, and how either is put into one line."""
+
+import difflib
+import signal
+import traceback
+from collections.abc import Iterable
+
+
+class InputError(ValueError):
+    """What was asked for cannot be started. Exit status 2; nothing has been written."""
+
+
+class RunError(Exception):
+    """A run failed after it began. Exit status 1; finished rounds are kept."""
+
+    def __init__(self, cause: str, trace: str = "") -> None:
+        super().__init__(cause)
+        self.trace = trace
+
+
+def describe(error: BaseException) -> str:
+    """Return an exception's type, text and origin as one line."""
+    text = " ".join(f"{type(error).__name__}: {error}".split())
+    frames = traceback.extract_tb(error.__traceback__)
+    if not frames or isinstance(error, SyntaxError):  # whose text has the place already
+        return text
+    return f"{text} ({frames[-1].filename}:{frames[-1].lineno})"
+
+
+def describe_exit(status: int) -> str:
+    """Say how a process ended, given its status as subprocess reports it."""
+    if status < 0:
+        return f"was killed by signal {-status} ({signal.strsignal(-status)})"
+    return f"exited with status {status}"
+
+
+def blame(name: str, error: BaseException) -> RunError:
+    """Return the failure of a run in which `name` raised `error`."""
+    if isinstance(error, RunError):
+        return error
+    trace = "".join(traceback.format_exception(error))
+    return RunError(f"{name} crashed: {describe(error)}", trace)
+
+
+def suggest(word: str, choices: Iterable[str]) -> str:
+    """Return a hint for a name that is not among `choices`."""
+    by_folded = {choice.casefold(): choice for choice in choices}
+    if close := difflib.get_close_matches(word.casefold(), by_folded, n=1):
+        return f"did you mean {by_folded[close[0]]}?"
+    shown = list(by_folded.values())[:20]
+    more = ", ..." if len(by_folded) > len(shown) else ""
+    return f"choose from {', '.join(shown)}{more}" if shown else "none is taken here"

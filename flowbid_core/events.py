@@ -1,0 +1,153 @@
+"""The record of a run: each event is one line of `events.jsonl`, and all results derive from them.
+
+Users keep these files, so a field may be added with a default but never renamed or removed
+without raising FORMAT and migrating.
+"""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from flowbid_core.messages import Bid, Outcome
+
+FORMAT = 1
+
+BackendName = Literal["mininet", "simulator"]
+Status = Literal["completed", "stopped", "failed"]
+
+
+class Event(Struct, frozen=True, tag=True, tag_field="event"):
+    pass
+
+
+class RunStarted(Event, frozen=True):
+    format: int
+    version: str
+    backend: BackendName
+    consumers: tuple[str, ...]
+    rounds: int
+
+
+class NetworkUp(Event, frozen=True):
+    """Every host has reached the auctioneer. The simulator has no datapath or controller."""
+
+    seconds: float
+    datapath: str | None = None
+    controller: str | None = None
+
+
+class AuctionCleared(Event, frozen=True):
+    round: int
+    consumer: str
+    required_samples: int
+    bids: tuple[Bid, ...]
+    scores: dict[str, float]
+    winners: tuple[str, ...]
+
+
+class OverlayInstalled(Event, frozen=True):
+    """`routes` holds the path from the consumer to each winner."""
+
+    round: int
+    consumer: str
+    routes: dict[str, tuple[str, ...]]
+    added: int
+    removed: int
+    flow_entries: int
+    setup_seconds: float | None
+    group_entries: int = 0  # a star needs none
+
+
+class ModelAggregated(Event, frozen=True):
+    """`quality` is on the validation set and `accuracy` on the test set."""
+
+    round: int
+    consumer: str
+    threshold: float | None
+    outcomes: tuple[Outcome, ...]
+    quality: float
+    accuracy: float
+    target_reached: bool
+    model_sha256: str
+    transfer_seconds: float
+    cpu_seconds: float
+
+
+class PaymentsBooked(Event, frozen=True):
+    round: int
+    consumer: str
+    payments: dict[str, float]
+
+
+class OwnerSettled(Event, frozen=True):
+    """An owner's private books. `cost` is what training costs it, whether or not it won."""
+
+    round: int
+    owner: str
+    cost: float
+    price: float | None
+    won: bool
+    payment: float
+    profit: float
+    joules: float
+    compute_seconds: float
+    cpu_seconds: float
+
+
+class LinkBytes(Struct, frozen=True):
+    source: str
+    target: str
+    measured: int | None
+    predicted: int
+
+
+class CostCounted(Event, frozen=True):
+    """The controller's last word on a round."""
+
+    round: int
+    consumer: str
+    links: tuple[LinkBytes, ...]
+    control_bytes: int
+    predicted_transfer_seconds: float
+
+
+class RoundEnded(Event, frozen=True):
+    round: int
+    seconds: float
+
+
+class Logged(Event, frozen=True):
+    """A plug-in's own figures; None stands for one that is not finite."""
+
+    round: int
+    host: str
+    figures: dict[str, float | None]
+
+
+class Refused(Event, frozen=True):
+    host: str
+    sender: str
+    reason: str
+
+
+class RunEnded(Event, frozen=True):
+    status: Status
+    seconds: float
+    cause: str | None = None
+    trace: str | None = None
+
+
+AnyEvent = (
+    RunStarted
+    | NetworkUp
+    | AuctionCleared
+    | OverlayInstalled
+    | ModelAggregated
+    | PaymentsBooked
+    | OwnerSettled
+    | CostCounted
+    | RoundEnded
+    | Logged
+    | Refused
+    | RunEnded
+)

@@ -1,0 +1,135 @@
+"""A host's TCP connections to its peers, each with a reading and a writing thread.
+
+Only standard threads and blocking calls are used, which Ryu turns into green ones.
+"""
+
+import contextlib
+import socket
+import threading
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from queue import Queue
+
+from flowbid_core.agents import Input, Received
+from flowbid_core.errors import RunError, blame
+from flowbid_core.events import Refused
+from flowbid_core.messages import AUCTIONEER, Message
+from flowbid_core.units import format_duration
+from flowbid_core.wire import Channel, ProtocolError
+
+MODEL_PORT = 7000
+AUCTION_PORT = 7001
+MESSAGE_LIMIT = 2**26
+
+# A dead peer breaks its connections too, and its own cause is the one worth reporting.
+_GRACE_SECONDS = 1.0
+
+
+def port_of(host: str) -> int:
+    return AUCTION_PORT if host == AUCTIONEER else MODEL_PORT
+
+
+def listen(host: str) -> socket.socket:
+    """Open `host`'s port in the calling thread's network namespace."""
+    return socket.create_server(("", port_of(host)), backlog=socket.SOMAXCONN)
+
+
+@dataclass(eq=False)
+class _Line:
+    peer: str
+    channel: Channel[Message]
+    outbox: "Queue[Message | None]"
+
+
+class Exchange:
+    """Puts what arrives into `inbox`, along with any failure of its threads.
+
+    A peer is answered on the first of its connections that spoke. Losing that one fails the
+    run; any other connection may come, send nonsense and go.
+    """
+
+    def __init__(self, host: str, addresses: Mapping[str, str], timeout: float) -> None:
+        self.host = host
+        self.inbox: Queue[Input | Refused | RunError] = Queue()
+        self._addresses = addresses
+        self._names = {address: name for name, address in addresses.items()}
+        self._timeout = timeout
+        self._lines: dict[str, _Line] = {}
+
+    def spawn(self, work: Callable[[], object]) -> None:
+        def guarded() -> None:
+            try:
+                work()
+            except BaseException as error:
+                self.inbox.put(blame(self.host, error))
+
+        threading.Thread(target=guarded, daemon=True).start()
+
+    def accept_forever(self, listener: socket.socket) -> None:
+        while True:
+            sock, (address, _) = listener.accept()
+            line = self._line(self._names.get(address, address), sock)
+            self.spawn(lambda line=line: self._talk(line))  # type: ignore[misc]
+
+    def send(self, peer: str, message: Message) -> None:
+        line = self._lines.get(peer)
+        if line is None:
+            line = self._lines[peer] = dialled = self._line(peer, socket.socket())
+            self.spawn(lambda: self._dial(dialled))
+        line.outbox.put(message)
+
+    def hang_up(self, peer: str) -> None:
+        if line := self._lines.pop(peer, None):
+            line.outbox.put(None)
+
+    def _line(self, peer: str, sock: socket.socket) -> _Line:
+        sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, round(self._timeout * 1000))
+        return _Line(peer, Channel(sock, Message, MESSAGE_LIMIT), Queue())
+
+    def _dial(self, line: _Line) -> None:
+        try:
+            line.channel.socket.connect((self._addresses[line.peer], port_of(line.peer)))
+        except OSError as error:
+            self._lose(line, error)
+        else:
+            self._talk(line)
+
+    def _talk(self, line: _Line) -> None:
+        self.spawn(lambda: self._write(line))
+        try:
+            while True:
+                message = line.channel.receive()
+                self._lines.setdefault(line.peer, line)
+                self.inbox.put(Received(line.peer, message))
+        except EOFError:
+            pass
+        except ProtocolError as error:
+            self.inbox.put(Refused(self.host, line.peer, str(error)))
+            self._lose(line, error)
+        except OSError as error:
+            self._lose(line, error)
+        if self._lines.get(line.peer) is line:
+            self._lines.pop(line.peer, None)
+        line.outbox.put(None)
+
+    def _write(self, line: _Line) -> None:
+        with line.channel.socket as sock:
+            try:
+                while message := line.outbox.get():
+                    line.channel.send(message)
+            except OSError as error:
+                self._lose(line, error)
+            with contextlib.suppress(OSError):
+                sock.shutdown(socket.SHUT_RDWR)
+
+    def _lose(self, line: _Line, error: Exception) -> None:
+        if self._lines.get(line.peer) is not line:
+            return
+        time.sleep(_GRACE_SECONDS)
+        if isinstance(error, TimeoutError):
+            why = f"no answer in {format_duration(self._timeout)} (timeouts.reply)"
+        else:
+            why = str(error)
+        raise RunError(f"{self.host} cannot reach {line.peer}: {why}")

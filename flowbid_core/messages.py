@@ -1,0 +1,149 @@
+"""Everything that crosses an emulated link, in the order in which a round sends it.
+
+No message names its own sender in a way that is believed: the sender is the source address,
+which the switches bind to a port.
+"""
+
+import math
+from collections.abc import Mapping
+
+from msgspec import Struct, field
+from msgspec.structs import force_setattr
+
+AUCTIONEER = "auctioneer"
+"""The name of the controller's own host on the emulated network."""
+
+
+class Bid(Struct, frozen=True):
+    """An offer to train on `samples` examples for one round, with further named attributes."""
+
+    owner: str
+    price: float
+    samples: int
+    attributes: Mapping[str, float] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.price < math.inf:
+            raise ValueError(f"a price must be finite and not negative, got {self.price}")
+        if not 1 <= self.samples < 2**31:
+            raise ValueError(f"a bid needs at least one sample, got {self.samples}")
+        if not all(map(math.isfinite, self.attributes.values())):
+            raise ValueError(f"a bid's attributes must be finite, got {self.attributes}")
+        # Strategies compute with numpy and torch, whose scalars cannot be sent.
+        force_setattr(self, "price", float(self.price))
+        force_setattr(self, "samples", int(self.samples))
+        force_setattr(self, "attributes", {k: float(v) for k, v in self.attributes.items()})
+
+
+class Task(Struct, frozen=True):
+    model: str
+    model_bytes: int
+    epochs: int
+    batch_size: int
+    learning_rate: float
+
+
+class Outcome(Struct, frozen=True):
+    """What came of a winning bid: the local model's quality, and whether it was accepted."""
+
+    bid: Bid
+    quality: float
+    accepted: bool
+
+
+class _Message(Struct, frozen=True, tag=True):
+    round: int
+
+
+class Join(_Message, frozen=True):
+    """Host to auctioneer, once, as round 0."""
+
+
+class Requirements(_Message, frozen=True):
+    """Consumer to auctioneer: stage I."""
+
+    samples: int
+    target_quality: float | None
+    reject_below_sigma: float | None
+    task: Task
+
+
+class Call(_Message, frozen=True):
+    """Auctioneer to every owner: the task, and the rules that the mechanism announces."""
+
+    consumer: str
+    requirements: Requirements
+    rules: dict[str, float]
+
+
+class Answer(_Message, frozen=True):
+    """Owner to auctioneer: a bid, or None to stay out."""
+
+    bid: Bid | None
+
+
+class Winners(_Message, frozen=True):
+    """Auctioneer to consumer, once the overlay is up."""
+
+    bids: tuple[Bid, ...]
+
+
+class GlobalModel(_Message, frozen=True):
+    """Consumer to winner: the weights as 32-bit floats."""
+
+    weights: bytes
+    sent_at: float
+
+
+class Trained(_Message, frozen=True):
+    """Winner to consumer: the local quality, and the largest change to any weight."""
+
+    quality: float
+    peak: float
+    download_seconds: float
+
+
+class Verdict(_Message, frozen=True):
+    """Consumer to winner: what to multiply the update by, or None if it is rejected."""
+
+    factor: float | None
+
+
+class Update(_Message, frozen=True):
+    """Accepted winner to consumer: the weighted update as 32-bit integers."""
+
+    integers: bytes
+
+
+class Outcomes(_Message, frozen=True):
+    """Consumer to auctioneer, after aggregating."""
+
+    outcomes: tuple[Outcome, ...]
+
+
+class Result(_Message, frozen=True):
+    """Auctioneer to every owner: how the round ended for that owner alone."""
+
+    won: bool
+    accepted: bool
+    payment: float
+
+
+class Receipt(_Message, frozen=True):
+    """Owner to auctioneer. The last one closes the round, so no traffic spills into the next."""
+
+
+Message = (
+    Join
+    | Requirements
+    | Call
+    | Answer
+    | Winners
+    | GlobalModel
+    | Trained
+    | Verdict
+    | Update
+    | Outcomes
+    | Result
+    | Receipt
+)

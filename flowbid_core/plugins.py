@@ -1,0 +1,144 @@
+"""Finding and building plug-ins, built in or in a user's own file.
+
+A scenario names one as `NAME`, `file.py:Class` or `{use: either, ...parameters}`.
+The parameters are checked against the signature of the class.
+"""
+
+import functools
+import importlib.util
+import inspect
+import math
+import random
+import re
+import sys
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from types import ModuleType
+from typing import Annotated, Any, Generic, TypeVar
+
+from pydantic import BeforeValidator, create_model
+from pydantic_core import PydanticSerializationError, to_jsonable_python
+
+from flowbid_core import seeds
+from flowbid_core.errors import InputError, describe, suggest
+from flowbid_core.events import Logged
+from flowbid_core.settings import Section, validate
+
+T = TypeVar("T")
+
+IN_FILE = re.compile(r"(?P<file>.+\.py):(?P<name>\w+)")
+
+PluginSpec = Annotated[
+    dict[str, Any], BeforeValidator(lambda spec: {"use": spec} if isinstance(spec, str) else spec)
+]
+
+
+@dataclass
+class Context:
+    """Given to each call of a plug-in: the round, its randomness and a log."""
+
+    seed: int
+    host: str
+    round: int
+    _figures: list[Logged] = field(default_factory=list)
+
+    @functools.cached_property
+    def rng(self) -> random.Random:
+        """A stream of this host's own for this round, the same on both backends."""
+        return seeds.stream(self.seed, "plug-in", self.host, self.round)
+
+    def log(self, **figures: float) -> None:
+        """Put named figures into the run's events."""
+        values = {name: float(x) if math.isfinite(x) else None for name, x in figures.items()}
+        self._figures.append(Logged(self.round, self.host, values))
+
+    def take_logged(self) -> list[Logged]:
+        logged, self._figures = self._figures, []
+        return logged
+
+
+@dataclass(frozen=True)
+class Slot(Generic[T]):
+    """A place in the scenario that takes a plug-in. The first built-in is the default."""
+
+    key: str
+    methods: tuple[str, ...]
+    builtins: Mapping[str, type[T]]
+
+    def resolve(self, spec: PluginSpec) -> PluginSpec:
+        """Prove that `spec` can be built; return it with an absolute path and its defaults."""
+        use = str(spec.get("use", next(iter(self.builtins))))
+        if in_file := IN_FILE.fullmatch(use):
+            use = f"{Path(in_file['file']).expanduser().resolve()}:{in_file['name']}"
+        spec = {"use": use} | {name: value for name, value in spec.items() if name != "use"}
+        self.create(spec)
+        parameters = inspect.signature(self._find(use)).parameters.values()
+        return spec | {
+            p.name: p.default for p in parameters if p.name not in spec and _is_plain(p.default)
+        }
+
+    def create(self, spec: PluginSpec) -> T:
+        given = dict(spec)
+        use = given.pop("use")
+        try:
+            cls = self._find(use)
+            checked = validate(_parameters_of(cls), given, self.key)
+            plugin: T = cls(**{name: getattr(checked, name) for name in given})
+        except InputError:
+            raise
+        except (Exception, SystemExit) as error:
+            raise InputError(f"{self.key}: cannot load {use}: {describe(error)}") from error
+        return plugin
+
+    def _find(self, use: str) -> Any:
+        if use in self.builtins:
+            return self.builtins[use]
+        in_file = IN_FILE.fullmatch(use)
+        if not in_file:
+            hint = suggest(use, [*self.builtins, "FILE.py:CLASS"])
+            raise InputError(f"{self.key}: nothing is called {use!r}; {hint}")
+        path, name = Path(in_file["file"]), in_file["name"]
+        if not path.is_file():
+            raise InputError(f"{self.key}: there is no file {path}")
+        classes = dict(inspect.getmembers(_import_file(path), inspect.isclass))
+        if name not in classes:
+            raise InputError(f"{self.key}: {path} has no class {name}; {suggest(name, classes)}")
+        if missing := [method for method in self.methods if not hasattr(classes[name], method)]:
+            raise InputError(f"{self.key}: {name} has no method {', '.join(missing)}")
+        return classes[name]
+
+
+@functools.cache
+def _import_file(path: Path) -> ModuleType:
+    # The file may import its neighbours, but under neither name may it shadow our packages.
+    sys.path.append(str(path.parent))
+    name = f"flowbid_plugin_{seeds.derive(0, str(path)):x}"
+    spec = importlib.util.spec_from_file_location(name, path)
+    assert spec
+    assert spec.loader
+    module = sys.modules[name] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
+
+
+@functools.cache
+def _parameters_of(cls: type) -> type[Section]:
+    fields: dict[str, Any] = {
+        p.name: (
+            Any if p.annotation is p.empty else p.annotation,
+            ... if p.default is p.empty else p.default,
+        )
+        for p in inspect.signature(cls, eval_str=True).parameters.values()
+        if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)
+    }
+    options = {"arbitrary_types_allowed": True}
+    return create_model(cls.__name__, __base__=Section, __cls_kwargs__=options, **fields)
+
+
+def _is_plain(value: object) -> bool:
+    """Whether a default survives being written to a scenario and read back."""
+    try:
+        return bool(to_jsonable_python(value, inf_nan_mode="null") == value)
+    except PydanticSerializationError:
+        return False

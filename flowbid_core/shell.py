@@ -1,0 +1,66 @@
+"""The loop that drives one agent on real sockets, on a host or in the controller."""
+
+import contextlib
+import functools
+import os
+import socket
+import sys
+import time
+from collections.abc import Iterator
+from typing import NoReturn
+
+from flowbid_core.agents import Agent, Compute, HangUp, Send, Start
+from flowbid_core.errors import RunError, blame
+from flowbid_core.events import Refused
+from flowbid_core.exchange import Exchange
+from flowbid_core.reports import Failed, Order
+from flowbid_core.wire import Channel
+
+
+@contextlib.contextmanager
+def reporting_failure(name: str, channel: Channel[Order]) -> Iterator[None]:
+    """End this process on any exception, having told the supervisor why."""
+    try:
+        yield
+    except BaseException as error:
+        try:
+            channel.send(Failed.of(blame(name, error)))
+        finally:
+            os._exit(1)
+
+
+def serve(
+    agent: Agent, exchange: Exchange, listener: socket.socket, supervisor: Channel[Order]
+) -> NoReturn:
+    inbox = exchange.inbox
+
+    def take_orders() -> None:
+        while True:
+            inbox.put(supervisor.receive())
+
+    def compute(work: Compute) -> None:
+        # On Linux this slows one thread only, so that training does not delay others' transfers.
+        os.nice(19)
+        inbox.put(work.run())
+
+    inbox.put(Start())
+    exchange.spawn(take_orders)
+    exchange.spawn(functools.partial(exchange.accept_forever, listener))
+    while True:
+        happened = inbox.get()
+        if isinstance(happened, RunError):
+            raise happened
+        if isinstance(happened, Refused):
+            supervisor.send(happened)
+            continue
+        for action in agent.handle(happened, time.monotonic()):
+            sys.stdout.flush()  # what a plug-in printed; these processes never exit in order
+            match action:
+                case Send(to, message):
+                    exchange.send(to, message)
+                case HangUp(peer):
+                    exchange.hang_up(peer)
+                case Compute():
+                    exchange.spawn(functools.partial(compute, action))
+                case _:
+                    supervisor.send(action)
