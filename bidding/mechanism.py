@@ -1,0 +1,29 @@
+"""The mechanism plug-in: who wins, and what they are paid."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from flowbid_core.messages import Bid, Outcome, Requirements
+from flowbid_core.plugins import Context
+
+
+@dataclass(frozen=True)
+class Clearing:
+    """The winning owners, best first. Scores are only for the record, and may be left out."""
+
+    winners: Sequence[str]
+    scores: Mapping[str, float] = field(default_factory=dict)
+
+
+class Mechanism(Protocol):
+    """One instance serves a whole run. Each round calls these three once, in this order."""
+
+    def announce(self, context: Context) -> Mapping[str, float]:
+        """Return the rules that every owner is told before it bids."""
+
+    def clear(self, bids: Sequence[Bid], requirements: Requirements, context: Context) -> Clearing:
+        """Choose the winners. Bids come in the order of their owners' numbers."""
+
+    def settle(self, outcomes: Sequence[Outcome], context: Context) -> Mapping[str, float]:
+        """Return each winner's payment. One that is left out gets nothing."""
