@@ -1,0 +1,1 @@
+"""What runs on hosts: data, models, training, aggregation, and the owner and consumer agents."""
