@@ -1,0 +1,1 @@
+"""The network as data (graphs, placement, routes), and its realisation in Mininet."""

@@ -1,0 +1,137 @@
+"""Building a network in Mininet.
+
+The nodes, links and interfaces are Mininet's own, so its CLI works on them. But the kernel's side
+of a link is made in checked batches here, where Mininet would run ten unchecked commands.
+"""
+
+import contextlib
+import shlex
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import mininet.link
+import mininet.net
+import mininet.node
+
+from flowbid_core.messages import AUCTIONEER
+from topology.emulation import shaping, system
+from topology.emulation.ovs import OpenVSwitch
+from topology.network import PREFIX_LENGTH, Link, Network
+
+
+class _Net(mininet.net.Mininet):
+    def configHosts(self) -> None:
+        """Emulation.connect has done it."""
+
+
+class _Interface(mininet.link.Intf):
+    def config(self, ip: str | None = None, **_: Any) -> None:
+        self.ip, self.prefixLen = ip, PREFIX_LENGTH if ip else None
+
+
+class _Link(mininet.link.Link):
+    @classmethod
+    def makeIntfPair(cls, *_: Any, **__: Any) -> None:
+        """Emulation.connect has done it."""
+
+
+class Controller(mininet.node.RemoteController):
+    def checkListening(self) -> None:
+        """The controller says so itself, and Mininet's probe would look like a broken switch."""
+
+
+class Switch(mininet.node.OVSSwitch):
+    def intfOpts(self, intf: mininet.link.Intf) -> str:
+        return f"{super().intfOpts(intf)} -- set Port {intf} qos={self.params['qos']}"
+
+    @classmethod
+    def batchStartup(cls, switches: Sequence["Switch"]) -> Any:
+        return super().batchStartup(switches, lambda line, shell: system.run(*shlex.split(line)))
+
+
+class Emulation:
+    """Creating one makes each host's namespace; `connect` wires them, and `start` switches on."""
+
+    def __init__(self, network: Network) -> None:
+        self._network = network
+        mininet.net.Mininet.inited = True  # or it would raise machine-wide limits
+        self.net = _Net(switch=Switch, controller=None, link=_Link, intf=_Interface, build=False)
+        self.pids: dict[str, int] = {name: self.net.addHost(name).pid for name in network.hosts}
+        _turn_ipv6_off()
+        for pid in self.pids.values():
+            with system.network_of(pid):
+                _turn_ipv6_off()
+
+    def connect(self, ovs: OpenVSwitch) -> None:
+        network = self._network
+        leave_queues_alone = system.run(
+            "ovs-vsctl", "--no-wait", "create", "QoS", "type=linux-noop"
+        )
+        for name, switch in network.switches.items():
+            self.net.addSwitch(
+                name,
+                dpid=f"{switch.dpid:x}",
+                datapath="kernel" if ovs.datapath == "kernel" else "user",
+                protocols="OpenFlow10,OpenFlow13",  # the CLI's dpctl speaks 1.0
+                qos=leave_queues_alone.strip(),
+                batch=True,
+            )
+        system.run(
+            "ip", "-batch", "-", lines=[c for link in network.links for c in self._add(link)]
+        )
+        shaping.shape(self._interfaces(*network.switches))
+        for name, pid in self.pids.items():
+            with system.network_of(pid):
+                system.run("ip", "-batch", "-", lines=list(self._configure(name)))
+                shaping.shape(self._interfaces(name))
+
+    def start(self, openflow_port: int) -> None:
+        self.net.addController("controller", Controller, port=openflow_port)
+        self.net.start()
+        shaping.verify(self._interfaces(*self._network.switches))
+
+    def _interfaces(self, *nodes: str) -> dict[str, Link]:
+        return {
+            self._network.interface(node, neighbour): link
+            for node in nodes
+            for neighbour, link in self._network.neighbours[node].items()
+        }
+
+    def _add(self, link: Link) -> Iterator[str]:
+        """Tell Mininet of a link, and yield the commands that make it. A host is always end `a`."""
+        network = self._network
+        a, b = network.interface(link.a, link.b), network.interface(link.b, link.a)
+        host = network.hosts.get(link.a)
+        self.net.addLink(
+            link.a,
+            link.b,
+            network.ports[link.a, link.b],
+            network.ports[link.b, link.a],
+            addr1=host and host.mac,
+            addr2=None,
+            params1={"ip": host and host.ip},
+        )
+        placed = f" address {host.mac} netns {self.pids[link.a]}" if host else ""
+        yield f"link add {b} type veth peer name {a}{placed}"
+        for interface in [b] if host else [a, b]:
+            yield f"link set {interface} up"
+
+    def _configure(self, name: str) -> Iterator[str]:
+        """Not even ARP is flooded, so each host is told the neighbours that it may meet."""
+        network = self._network
+        host = network.hosts[name]
+        interface = network.interface(name, host.switch)
+        servers = network.consumer, AUCTIONEER
+        yield "link set lo up"
+        yield f"address add {host.ip}/{PREFIX_LENGTH} dev {interface}"
+        yield f"link set {interface} up"
+        for other in network.hosts if name in servers else servers:
+            peer = network.hosts[other]
+            yield f"neighbour add {peer.ip} lladdr {peer.mac} dev {interface} nud permanent"
+
+
+def _turn_ipv6_off() -> None:
+    """Keep new interfaces of this namespace from chatter that would show in their counters."""
+    with contextlib.suppress(FileNotFoundError):  # a kernel without IPv6
+        Path("/proc/sys/net/ipv6/conf/default/disable_ipv6").write_text("1")

@@ -1,0 +1,50 @@
+"""Programs and system calls whose failure is an error, never a line in a log."""
+
+import contextlib
+import ctypes
+import os
+import subprocess
+from collections.abc import Iterator, Sequence
+
+from flowbid_core.errors import RunError
+
+_CLONE_NEWNET = 0x40000000
+_SYS_PIDFD_GETFD = 438  # the same on every architecture
+
+
+def run(*command: str, lines: Sequence[str] = ()) -> str:
+    """Run a program with `lines` as its input, and return its output."""
+    text = "".join(f"{line}\n" for line in lines)
+    done = subprocess.run(command, input=text, capture_output=True, text=True, check=False)
+    if done.returncode:
+        raise RunError(f"{command[0]} failed: {' '.join(done.stderr.split())}")
+    return done.stdout
+
+
+def enter_network_of(pid: int) -> None:
+    """Move the calling thread into the network namespace of a process."""
+    with open(f"/proc/{pid}/ns/net") as namespace:
+        _call("setns", namespace.fileno(), _CLONE_NEWNET)
+
+
+@contextlib.contextmanager
+def network_of(pid: int) -> Iterator[None]:
+    """Make sockets and start programs in the network namespace of a process."""
+    with open("/proc/thread-self/ns/net") as home:
+        enter_network_of(pid)
+        try:
+            yield
+        finally:
+            _call("setns", home.fileno(), _CLONE_NEWNET)
+
+
+def borrow_descriptor(pidfd: int, descriptor: int) -> int:
+    """Return a duplicate of another process's file descriptor."""
+    return _call("syscall", _SYS_PIDFD_GETFD, pidfd, descriptor, 0)
+
+
+def _call(function: str, *arguments: int) -> int:
+    result: int = getattr(ctypes.CDLL(None, use_errno=True), function)(*arguments)
+    if result < 0:
+        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
+    return result

@@ -1,0 +1,60 @@
+"""Putting the consumer, the owners and the auctioneer on a graph of switches."""
+
+import itertools
+from collections import Counter
+
+from flowbid_core import seeds
+from flowbid_core.errors import InputError, suggest
+from flowbid_core.messages import AUCTIONEER
+from topology import catalog
+from topology.catalog import Graph
+from topology.network import Host, Link, Network
+from topology.settings import NetworkSettings
+
+CONSUMER = "c1"
+
+# Owner n is 10.0.0.n, so that addresses in a flow table can be read at a glance.
+_CONSUMER_NUMBER = 1 << 16 | 1
+_AUCTIONEER_NUMBER = 2 << 16 | 1
+
+
+def place(settings: NetworkSettings, owner_count: int, seed: int) -> Network:
+    """Deal owners evenly over shuffled switches. The other two default to the best connected."""
+    if len(settings.consumers_at) > 1:
+        raise InputError("network.consumers_at: a reverse market has one consumer")
+    graph = catalog.load(settings.topology)
+    degrees = Counter(itertools.chain.from_iterable(graph.links))
+    hub = max(graph.switches, key=degrees.__getitem__)
+    consumer_at = _find(graph, "consumers_at", next(iter(settings.consumers_at), hub))
+    auctioneer_at = _find(graph, "auctioneer_at", settings.auctioneer_at or hub)
+
+    shuffled = seeds.stream(seed, "placement").sample(list(graph.switches), len(graph.switches))
+    owners = {
+        f"o{number}": Host(switch, number)
+        for number, switch in zip(range(1, owner_count + 1), itertools.cycle(shuffled))
+    }
+    hosts = {
+        CONSUMER: Host(consumer_at, _CONSUMER_NUMBER),
+        **owners,
+        AUCTIONEER: Host(auctioneer_at, _AUCTIONEER_NUMBER),
+    }
+    core, access = settings.core, settings.access
+    links = (
+        *(Link(a, b, core.bandwidth, core.delay) for a, b in graph.links),
+        *(Link(name, host.switch, access.bandwidth, access.delay) for name, host in hosts.items()),
+    )
+    return Network(graph.name, graph.switches, hosts, links, CONSUMER, tuple(owners))
+
+
+def _find(graph: Graph, key: str, place: str) -> str:
+    """Return the switch that has `place` as its name or label."""
+    if place in graph.switches:
+        return place
+    labels = {name: switch.label for name, switch in graph.switches.items() if switch.label}
+    found = [name for name, label in labels.items() if label.casefold() == place.casefold()]
+    if not found:
+        hint = suggest(place, [*labels.values(), *graph.switches])
+        raise InputError(f"network.{key}: {graph.name} has no place {place!r}; {hint}")
+    if len(found) > 1:
+        raise InputError(f"network.{key}: {place!r} labels {' and '.join(found)}; name one of them")
+    return found[0]
