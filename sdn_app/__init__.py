@@ -1,0 +1,1 @@
+"""The controller: overlays, flow rules, counters, and the Ryu application that hosts them."""

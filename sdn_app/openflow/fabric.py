@@ -1,0 +1,127 @@
+"""Real switches behind the Fabric protocol.
+
+The framework's thread only hands things over. All waiting is done by the agent's thread, one
+request at a time, so replies need no matching by transaction id.
+"""
+
+import functools
+import queue
+import threading
+import time
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from flowbid_core.errors import RunError
+from flowbid_core.units import format_duration
+from sdn_app.openflow import codec
+from sdn_app.openflow.framework import ofproto, parser
+from sdn_app.openflow.launch import Briefing
+from sdn_app.openflow.vswitchd import flush_cache
+from sdn_app.overlay import Diff
+from sdn_app.rules import Rule, compile_rule
+
+_Key = tuple[int, int, frozenset[tuple[str, object]]]
+"""What identifies an entry within a switch: its table, priority and match."""
+
+
+@dataclass(frozen=True)
+class _Encoded:
+    key: _Key
+    add: bytes
+    delete: bytes
+
+
+class OpenFlowFabric:
+    is_real = True
+
+    def __init__(self, briefing: Briefing) -> None:
+        self._briefing = briefing
+        self._network = briefing.network
+        self._names = {switch.dpid: name for name, switch in self._network.switches.items()}
+        self._datapaths: dict[str, Any] = {}
+        self._everyone_connected = threading.Event()
+        self._installed: dict[str, dict[_Key, Rule]] = {name: {} for name in self._names.values()}
+        self._replies: queue.Queue[tuple[str, Any]] = queue.Queue()
+        # Owners win again and again, and encoding costs more than sending.
+        self._encoded = functools.cache(self._encode)
+
+    def connected(self, datapath: Any) -> None:
+        if name := self._names.get(datapath.id):
+            self._datapaths[name] = datapath
+            # A switch that was stopped comes back empty.
+            rules = list(self._installed[name].values())
+            datapath.send(b"".join(self._encoded(rule).add for rule in rules))
+            if len(self._datapaths) == len(self._names):
+                self._everyone_connected.set()
+
+    def replied(self, message: Any) -> None:
+        if name := self._names.get(message.datapath.id):
+            self._replies.put((name, message))
+
+    def apply(self, diff: Diff) -> float:
+        self._await_switches()
+        began = time.monotonic()
+        requests: defaultdict[str, list[bytes]] = defaultdict(list)
+        for rule in diff.removed:
+            del self._installed[rule.switch][self._encoded(rule).key]
+            requests[rule.switch].append(self._encoded(rule).delete)
+        for rule in diff.added:
+            self._installed[rule.switch][self._encoded(rule).key] = rule
+            requests[rule.switch].append(self._encoded(rule).add)
+        self._ask({switch: b"".join(mods) for switch, mods in requests.items()})
+        seconds = time.monotonic() - began
+        self._flush()
+        return seconds
+
+    def read(self, table: int | None = None) -> dict[Rule, int]:
+        self._flush()
+        counters = {}
+        for switch, reply in self._ask(dict.fromkeys(self._installed, codec.flow_stats(table))):
+            for stats in reply.body:
+                key = stats.table_id, stats.priority, frozenset(stats.match.items())
+                if rule := self._installed[switch].get(key):
+                    counters[rule] = stats.byte_count
+        return counters
+
+    def _encode(self, rule: Rule) -> _Encoded:
+        entry = compile_rule(rule, self._network)
+        key = entry.table, entry.priority, frozenset(entry.match.items())
+        return _Encoded(key, codec.add(entry), codec.delete(entry))
+
+    def _flush(self) -> None:
+        flush_cache(self._briefing.vswitchd_socket, self._briefing.reply_timeout)
+
+    def _await_switches(self) -> None:
+        if not self._everyone_connected.wait(self._briefing.startup_timeout):
+            absent = self._titles(set(self._installed) - set(self._datapaths))
+            raise RunError(f"{absent} did not connect to the controller (timeouts.startup)")
+
+    def _ask(self, requests: Mapping[str, bytes]) -> list[tuple[str, Any]]:
+        """Send each switch its requests and a barrier; return the replies before the barriers'."""
+        barrier = codec.barrier()
+        for switch, request in requests.items():
+            if not self._datapaths[switch].send(request + barrier):
+                raise RunError(f"{self._titles([switch])} is not connected to the controller")
+        waiting, replies = set(requests), []
+        while waiting:
+            try:
+                switch, reply = self._replies.get(timeout=self._briefing.reply_timeout)
+            except queue.Empty:
+                limit = format_duration(self._briefing.reply_timeout)
+                raise RunError(
+                    f"{self._titles(waiting)} did not answer the controller in {limit} "
+                    "(timeouts.reply)"
+                ) from None
+            if isinstance(reply, parser.OFPErrorMsg):
+                error = ofproto.ofp_error_code_to_str(reply.type, reply.code)
+                raise RunError(f"{self._titles([switch])} refused a request: {error}")
+            if isinstance(reply, parser.OFPBarrierReply):
+                waiting.discard(switch)
+            else:
+                replies.append((switch, reply))
+        return replies
+
+    def _titles(self, switches: Iterable[str]) -> str:
+        return ", ".join(map(self._network.title, sorted(switches)))

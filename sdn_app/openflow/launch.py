@@ -1,0 +1,34 @@
+"""How the controller's process is started, and what it is told. This part imports no framework."""
+
+import sys
+from pathlib import Path
+
+from msgspec import Struct
+
+from flowbid_core.plugins import PluginSpec
+from topology.network import Network
+
+APPLICATION = "sdn_app.openflow.app"
+OPENFLOW_PORT = 6653
+CHANNEL_VARIABLE = "FLOWBID_CHANNEL"
+RYU_MANAGER = Path(sys.prefix, "ryu", "bin", "ryu-manager")
+
+
+class Briefing(Struct, frozen=True):
+    """`listener` is the descriptor of the auctioneer's socket, made in its host's namespace."""
+
+    network: Network
+    mechanism: PluginSpec
+    seed: int
+    listener: int
+    vswitchd_socket: str
+    startup_timeout: float
+    reply_timeout: float
+
+
+def command(framework: str) -> list[str]:
+    # Both would listen on every address by default.
+    options = ["--ofp-listen-host=127.0.0.1", f"--ofp-tcp-listen-port={OPENFLOW_PORT}"]
+    if framework == "ryu":
+        return [str(RYU_MANAGER), *options, APPLICATION]
+    return [sys.executable, "-m", "sdn_app.openflow.manager", *options]
