@@ -1,0 +1,100 @@
+"""The `flowbid` command. Each command imports what it needs, so that --help is instant."""
+
+import signal
+import sys
+import time
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from flowbid_core.errors import InputError, RunError
+
+app = typer.Typer(
+    help="A testbed for auction-based federated learning on a software-defined network.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
+
+
+@app.command()
+def run(
+    scenario: Annotated[
+        str, typer.Argument(help="A YAML file, or a built-in: demo or small.")
+    ] = "demo",
+    overrides: Annotated[
+        list[str] | None,
+        typer.Option("--set", metavar="KEY.PATH=VALUE", help="Change one setting. Repeatable."),
+    ] = None,
+    simulate: Annotated[
+        bool, typer.Option("--simulate", help="Predict the network. Needs no root or Mininet.")
+    ] = False,
+    cli: Annotated[
+        bool, typer.Option("--cli", help="Open the Mininet CLI before the first round.")
+    ] = False,
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="The run folder. By default, runs/DATE-TIME.")
+    ] = None,
+    no_report: Annotated[bool, typer.Option("--no-report", help="Skip report.html.")] = False,
+) -> None:
+    """Auction off training, install the overlay, and train a model across it."""
+    began = time.monotonic()
+    from flowbid import run as running
+    from flowbid import scenario_file
+    from flowbid.scenario import resolve
+
+    experiment = resolve(scenario_file.load(scenario, overrides or ()))
+    running.run(experiment, running.Options(simulate, cli, out, not no_report), began)
+
+
+@app.command()
+def report(run_folder: Annotated[Path, typer.Argument(metavar="DIR")]) -> None:
+    """Rebuild a run's tables, summary and report from its events, as after a kill."""
+    from flowbid import folder
+
+    folder.write_results(run_folder, folder.read(run_folder), report=True)
+    print(run_folder / "report.html")
+
+
+@app.command()
+def topology(
+    name: Annotated[str, typer.Argument(help="A topohub network, such as topozoo/Abilene.")],
+    as_json: Annotated[bool, typer.Option("--json", help="Print the sizes as JSON.")] = False,
+) -> None:
+    """List a network's switches, with their labels and neighbours."""
+    import json
+
+    from flowbid import views
+    from topology import catalog
+
+    graph = catalog.load(name)
+    if as_json:
+        sizes = {"name": graph.name, "switches": len(graph.switches), "links": len(graph.links)}
+        print(json.dumps(sizes))
+    else:
+        views.console().print(views.graph(graph))
+
+
+@app.command()
+def doctor() -> None:
+    """Say what this machine can do, and how to get the rest."""
+    from flowbid import views
+    from flowbid.doctor import examine
+
+    rows = (("ok" if f.ok else "no", f.subject, f.text) for f in examine())
+    views.console().print(views.table("", "|part|finding", rows, "|part|finding"))
+
+
+def main() -> None:
+    # A polite kill, or a closed terminal, saves the results as Ctrl-C does.
+    for name in ("SIGTERM", "SIGHUP"):
+        number = getattr(signal, name, None)
+        if number and signal.getsignal(number) is not signal.SIG_IGN:
+            signal.signal(number, lambda number, _frame: sys.exit(128 + number))
+    try:
+        app()
+    except (InputError, RunError, OSError) as error:
+        print("flowbid:", *str(error).split(), file=sys.stderr)
+        sys.exit(2 if isinstance(error, InputError) else 1)

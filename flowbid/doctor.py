@@ -1,0 +1,113 @@
+"""What this machine can do, and how to get the rest."""
+
+import os
+import subprocess
+import sys
+from dataclasses import dataclass
+
+from fl_nodes import datasets
+from flowbid.scenario import Experiment
+from flowbid_core.errors import InputError
+from sdn_app.openflow.launch import RYU_MANAGER
+from topology.emulation import capabilities
+
+MAX_MININET_NODES = 1000
+_SIMULATE = "or use --simulate"
+
+
+@dataclass(frozen=True)
+class Finding:
+    subject: str
+    ok: bool
+    text: str
+
+
+def examine() -> list[Finding]:
+    """Return everything worth knowing, with whether Mininet can run at all last."""
+    findings = [_data()]
+    obstacle = _obstacle()
+    if sys.platform == "linux":
+        findings += [_programs(), _privilege(), _datapath(), _delay(), _ryu()]
+    return [
+        *findings,
+        Finding("simulator", True, "ready"),
+        Finding("Mininet", not obstacle, obstacle or "ready"),
+    ]
+
+
+def require_mininet(experiment: Experiment) -> None:
+    """Raise InputError unless this machine can emulate this experiment."""
+    network = experiment.network
+    nodes = len(network.switches) + len(network.hosts)
+    if nodes > MAX_MININET_NODES:
+        raise InputError(
+            f"{nodes:,} hosts and switches are over Mininet's limit of {MAX_MININET_NODES:,}; "
+            f"take fewer, {_SIMULATE}"
+        )
+    if obstacle := _obstacle():
+        raise InputError(obstacle)
+    if any(link.delay for link in network.links) and not (delay := _delay()).ok:
+        raise InputError(f"{delay.text}, {_SIMULATE}")
+    if experiment.scenario.network.controller == "ryu" and not (ryu := _ryu()).ok:
+        raise InputError(ryu.text)
+
+
+def _obstacle() -> str | None:
+    if sys.platform != "linux":
+        return f"Mininet needs Linux; use `vagrant up testbed`, {_SIMULATE}"
+    findings = (check() for check in (_programs, _privilege, _datapath))
+    return next((f"{finding.text}, {_SIMULATE}" for finding in findings if not finding.ok), None)
+
+
+def _data() -> Finding:
+    if folder := datasets.installed():
+        return Finding("Fashion-MNIST", True, f"in {folder}")
+    text = "not installed, so the first run downloads it; or install dataset-fashion-mnist"
+    return Finding("Fashion-MNIST", False, text)
+
+
+def _programs() -> Finding:
+    if missing := capabilities.missing_programs():
+        packages = " ".join(dict.fromkeys(capabilities.PACKAGES[program] for program in missing))
+        text = f"cannot find {', '.join(missing)}; run scripts/setup or `apt install {packages}`"
+        return Finding("programs", False, text)
+    return Finding("programs", True, "Mininet, Open vSwitch and iproute2 are installed")
+
+
+def _privilege() -> Finding:
+    if os.geteuid():
+        if capabilities.which("sudo"):
+            return Finding("root", True, "through sudo, which may ask for your password")
+        return Finding("root", False, "Mininet needs root and sudo is missing; install sudo")
+    unshare = capabilities.which("unshare") or "unshare"
+    probe = [unshare, "--net", "--mount", "--pid", "--fork", sys.executable, "-Sc", ""]
+    try:
+        subprocess.run(probe, capture_output=True, check=True)
+    except (OSError, subprocess.CalledProcessError):
+        text = "root may not make namespaces here; in a container, start it with --privileged"
+        return Finding("root", False, text)
+    return Finding("root", True, "yes, and namespaces can be made")
+
+
+def _datapath() -> Finding:
+    if capabilities.has_kernel_datapath():
+        return Finding("datapath", True, "kernel")
+    if capabilities.has_userspace_datapath():
+        text = "userspace; a kernel with the openvswitch module would be faster"
+        return Finding("datapath", True, text)
+    text = "Open vSwitch needs its kernel module or /dev/net/tun; try `modprobe openvswitch`"
+    return Finding("datapath", False, text)
+
+
+def _delay() -> Finding:
+    if capabilities.has_netem():
+        return Finding("link delay", True, "by netem")
+    text = "this kernel has no netem, so links cannot have delay; install its sch_netem module"
+    return Finding("link delay", False, text)
+
+
+def _ryu() -> Finding:
+    if RYU_MANAGER.is_file():
+        return Finding("Ryu", True, str(RYU_MANAGER))
+    text = f"network.controller=ryu needs {RYU_MANAGER}; run scripts/setup --ryu"
+    return Finding("Ryu", False, text)

@@ -1,0 +1,117 @@
+"""One run from the launcher's side: check everything, claim the folder, play, and save."""
+
+import contextlib
+import importlib.metadata
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from flowbid import doctor, folder, progress, scenario_file, views
+from flowbid.backend import Driver, Sink
+from flowbid.commands import SimulatorCLI
+from flowbid.results import Results
+from flowbid.scenario import Experiment
+from flowbid_core.errors import RunError, blame
+from flowbid_core.events import FORMAT, NetworkUp, RunEnded, RunStarted, Status
+from flowbid_core.reports import Report
+
+
+@dataclass(frozen=True)
+class Options:
+    simulate: bool = False
+    cli: bool = False
+    out: Path | None = None
+    report: bool = True
+
+
+def run(experiment: Experiment, options: Options, began: float) -> Results:
+    """Play an experiment and save its results, whatever ends it. `began` is on the monotonic clock.
+
+    InputError comes before anything is written. RunError and KeyboardInterrupt come after the
+    finished rounds are saved.
+    """
+    if options.out:
+        folder.require_unused(options.out)
+    started = RunStarted(
+        FORMAT,
+        importlib.metadata.version("flowbid"),
+        "simulator" if options.simulate else "mininet",
+        (experiment.network.consumer,),
+        experiment.scenario.training.rounds,
+    )
+    results = Results(started)
+    if options.simulate:
+        _record(
+            experiment,
+            options,
+            results,
+            began,
+            lambda sink: _simulate(experiment, options.cli, results, began, sink),
+        )
+        return results
+    doctor.require_mininet(experiment)
+    from flowbid.sandbox.launcher import Sandbox  # needs Linux
+
+    with contextlib.closing(Sandbox(options.cli)) as sandbox:
+        _record(
+            experiment,
+            options,
+            results,
+            began,
+            lambda sink: sandbox.play(experiment, started, began, sink),
+        )
+    return results
+
+
+def _record(
+    experiment: Experiment,
+    options: Options,
+    results: Results,
+    began: float,
+    play: Callable[[Sink], None],
+) -> None:
+    out = folder.RunFolder.create(options.out, scenario_file.dump(experiment.scenario))
+    # Mininet's CLI has the terminal, and tells of the rounds itself.
+    silent = options.cli and not options.simulate
+
+    def sink(report: Report) -> None:
+        out.add(report)
+        results.add(report)
+        if not silent:
+            progress.tell(report, results)
+
+    failure: RunError | None = None
+    try:
+        sink(results.started)
+        progress.say(progress.announce(experiment.network, results.measured))
+        play(sink)
+    except Exception as error:
+        failure = blame("flowbid", error)
+        raise failure from None
+    finally:
+        status: Status = "failed" if failure else "completed" if results.complete else "stopped"
+        cause, trace = (str(failure), failure.trace or None) if failure else (None, None)
+        seconds = time.monotonic() - began
+        with contextlib.closing(out):
+            sink(RunEnded(status, seconds, cause, trace))
+        folder.write_results(out.path, results, options.report)
+        if results.rounds:
+            with (terminal := views.console()).capture() as table:
+                terminal.print("", views.closing(results))
+            progress.say(table.get().rstrip())
+        progress.say(f"\n{status.capitalize()} after {seconds:.1f} s. Results are in {out.path}")
+
+
+def _simulate(
+    experiment: Experiment, cli: bool, results: Results, began: float, sink: Sink
+) -> None:
+    from flowbid.simulator import Simulator  # imports torch, which a Mininet launcher never needs
+
+    with contextlib.closing(Simulator(experiment, sink)) as simulator:
+        sink(NetworkUp(time.monotonic() - began))
+        driver = Driver(experiment, simulator, results, sink)
+        if cli:
+            SimulatorCLI(driver).run()
+        else:
+            driver.finish()

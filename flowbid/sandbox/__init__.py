@@ -1,0 +1,11 @@
+"""The Mininet backend: a run in network, mount and PID namespaces of its own.
+
+    launcher (the user; writes the run folder)
+    └─ init (root; process 1 of the sandbox; builds Mininet and holds its CLI)
+       ├─ ovsdb-server, ovs-vswitchd
+       ├─ the controller (the user)
+       └─ an agent on each host (the user)
+
+When init ends, the kernel removes everything in the sandbox. Init ends when its socket to the
+launcher closes, so no death leaves anything behind.
+"""

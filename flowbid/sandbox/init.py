@@ -1,0 +1,56 @@
+"""Process 1 of the sandbox. Its argument is the descriptor of its socket to the launcher."""
+
+import signal
+import socket
+import sys
+import threading
+from typing import Any
+
+from flowbid import progress
+from flowbid.backend import Driver
+from flowbid.results import Results
+from flowbid.sandbox.job import Job
+from flowbid.sandbox.supervisor import Supervisor
+from flowbid.sandbox.testbed import Testbed
+from flowbid.scenario import Experiment, Scenario
+from flowbid_core.reports import Report
+from flowbid_core.wire import Channel
+
+
+def main() -> None:
+    # The launcher decides what Ctrl-C means. A handler, unlike SIG_IGN, is not inherited.
+    signal.signal(signal.SIGINT, lambda *_: None)
+    sock = socket.socket(fileno=int(sys.argv[1]))
+    sock.set_inheritable(False)
+    launcher = Channel[Any](sock, Job)
+    job: Job = launcher.receive()
+    experiment = Experiment(Scenario.model_validate_json(job.scenario), job.network)
+    results = Results(job.started)
+    in_turn = threading.Lock()
+
+    def sink(report: Report) -> None:
+        with in_turn:
+            launcher.send(report)
+            results.add(report)
+            if job.cli:
+                progress.tell(report, results)
+
+    supervisor = Supervisor(launcher, sink)
+    try:
+        testbed = Testbed(job, experiment, supervisor)
+        sink(testbed.start())
+        driver = Driver(experiment, testbed, results, sink)
+        if job.cli:
+            from flowbid.sandbox.cli import TestbedCLI
+
+            signal.signal(signal.SIGINT, signal.default_int_handler)
+            TestbedCLI(driver).open(testbed.emulation.net)
+        else:
+            driver.finish()
+    except BaseException as error:
+        supervisor.fail(error)
+    supervisor.end(0)
+
+
+if __name__ == "__main__":
+    main()

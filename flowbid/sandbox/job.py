@@ -1,0 +1,32 @@
+"""What the launcher tells the sandbox."""
+
+import os
+from typing import Self
+
+from msgspec import Struct
+
+from flowbid_core.events import RunStarted
+from topology.network import Network
+
+
+class User(Struct, frozen=True):
+    """Who started the run. Agents and plug-ins run as this user, never with more rights."""
+
+    uid: int
+    gid: int
+    groups: list[int]
+
+    @classmethod
+    def current(cls) -> Self:
+        return cls(os.getuid(), os.getgid(), os.getgroups())
+
+
+class Job(Struct, frozen=True):
+    """`scenario` is JSON. `began` is the launcher's start on the machine's monotonic clock."""
+
+    scenario: str
+    network: Network
+    started: RunStarted
+    cli: bool
+    user: User
+    began: float

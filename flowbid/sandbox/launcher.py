@@ -1,0 +1,100 @@
+"""The unprivileged side of a sandbox: start it, listen to it, and see it gone."""
+
+import contextlib
+import json
+import os
+import secrets
+import select
+import signal
+import socket
+import struct
+import subprocess
+import sys
+import termios
+from pathlib import Path
+
+from fl_nodes import datasets
+from flowbid.backend import Sink
+from flowbid.sandbox.job import Job, User
+from flowbid.scenario import Experiment
+from flowbid_core.errors import InputError, RunError, describe_exit
+from flowbid_core.events import RunStarted
+from flowbid_core.reports import Failed, Report
+from flowbid_core.wire import Channel
+from topology.emulation import capabilities
+
+_NAMESPACES = "--net", "--mount", "--pid", "--fork", "--kill-child", "--mount-proc"
+
+
+class Sandbox:
+    """Creating one asks for root, so that a refusal comes before anything is written."""
+
+    def __init__(self, interactive: bool) -> None:
+        self._interactive = interactive
+        # Saved before sudo or the CLI can change it.
+        self._terminal = termios.tcgetattr(sys.stdin) if interactive and os.isatty(0) else None
+        address = f"flowbid-{secrets.token_hex(16)}"
+        sudo = [capabilities.which("sudo") or "sudo", "--"] if os.geteuid() else []
+        enter = [sys.executable, "-ISB", str(Path(__file__).with_name("enter.py")), address]
+        with socket.socket(socket.AF_UNIX) as listener:
+            listener.bind(f"\0{address}")  # abstract, so that no file can be left behind
+            listener.listen()
+            # With a pipe for input, sudo leaves the terminal to us.
+            stdin = None if interactive else subprocess.PIPE
+            self._process = subprocess.Popen([*sudo, *enter], stdin=stdin)
+            self._channel = Channel[Report](self._accept_root(listener), Report)
+
+    def play(self, experiment: Experiment, started: RunStarted, began: float, sink: Sink) -> None:
+        """Hand every report to `sink` until the sandbox has ended."""
+        scenario = experiment.scenario
+        # The cache of downloads is the user's, so it is found here.
+        data = scenario.data.model_copy(update={"path": datasets.locate(scenario.data.path)})
+        settings = scenario.model_copy(update={"data": data}).model_dump_json()
+        job = Job(settings, experiment.network, started, self._interactive, User.current(), began)
+        on_interrupt = signal.getsignal(signal.SIGINT)
+        if self._interactive:
+            signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the CLI
+        try:
+            self._start(job)
+            while not isinstance(report := self._channel.receive(), Failed):
+                sink(report)
+            raise RunError(report.cause, report.trace)
+        except (EOFError, ConnectionError):
+            self._process.wait()
+        finally:
+            self.close()
+            signal.signal(signal.SIGINT, on_interrupt)
+        if status := self._process.returncode:
+            raise RunError(f"the sandbox {describe_exit(status)}")
+
+    def close(self) -> None:
+        self._channel.socket.close()
+        if self._process.stdin:
+            self._process.stdin.close()
+        self._process.wait()
+        if self._terminal:
+            with contextlib.suppress(termios.error):  # the terminal may have gone
+                termios.tcsetattr(sys.stdin, termios.TCSANOW, self._terminal)
+
+    def _start(self, job: Job) -> None:
+        unshare = [capabilities.which("unshare"), *_NAMESPACES]
+        command = [*unshare, sys.executable, "-m", "flowbid.sandbox.init"]
+        environment = os.environ | {
+            "PATH": capabilities.search_path(),
+            "PYTHONSAFEPATH": "1",  # a topology.py in the working folder must not shadow ours
+            "PYTHONDONTWRITEBYTECODE": "1",  # root must leave no files among the user's
+        }
+        self._channel.socket.sendall(json.dumps([command, environment]).encode() + b"\n")
+        self._channel.send(job)
+
+    def _accept_root(self, listener: socket.socket) -> socket.socket:
+        """Anyone on the machine may call an abstract address, so only root is listened to."""
+        credentials = struct.Struct("iII")
+        while self._process.poll() is None:
+            if select.select([listener], [], [], 0.1)[0]:
+                caller, _ = listener.accept()
+                peer = caller.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, credentials.size)
+                if credentials.unpack(peer)[1] == 0:
+                    return caller
+                caller.close()
+        raise InputError("Mininet needs root, which sudo did not grant; --simulate needs none")

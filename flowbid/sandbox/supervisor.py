@@ -1,0 +1,107 @@
+"""Init's watch over the sandbox: it passes reports on, and ends the run at any death."""
+
+import contextlib
+import os
+import queue
+import selectors
+import socket
+import sys
+import threading
+from collections.abc import Callable
+from typing import NoReturn, TypeVar
+
+from flowbid.backend import Sink
+from flowbid_core.errors import RunError, blame
+from flowbid_core.events import CostCounted
+from flowbid_core.reports import Failed, Flows, Listening, Opened, Programmed, Report
+from flowbid_core.units import format_duration
+from flowbid_core.wire import Channel
+
+Milestone = TypeVar("Milestone", Listening, Programmed, Opened, CostCounted, Flows)
+_MILESTONES = Listening, Programmed, Opened, CostCounted, Flows
+
+
+class Supervisor:
+    """Watches on a thread of its own, so that a death is noticed even while the CLI waits."""
+
+    def __init__(self, launcher: Channel[object], sink: Sink) -> None:
+        self._launcher = launcher
+        self._sink = sink
+        self._milestones: queue.Queue[Report] = queue.Queue()
+        self._selector = selectors.EpollSelector()  # which takes new entries while it waits
+        # The launcher says nothing more, so this is its end.
+        self._selector.register(launcher.socket, selectors.EVENT_READ, lambda: self.end(0))
+
+    def start(self) -> None:
+        threading.Thread(target=self._watch, daemon=True).start()
+
+    def sockets(self) -> list[socket.socket]:
+        """Return what a forked child must close, or their other ends would never see them end."""
+        watched = (key.fileobj for key in self._selector.get_map().values())
+        return [sock for sock in watched if isinstance(sock, socket.socket)]
+
+    def listen_to(self, channel: Channel[Report]) -> None:
+        self._selector.register(channel.socket, selectors.EVENT_READ, lambda: self._read(channel))
+
+    def mourn(self, pid: int, cause: Callable[[int], str]) -> None:
+        """Fail the run when this child ends, with the cause that its exit status gives."""
+
+        def died() -> None:
+            self._selector.unregister(pidfd)
+            self._drain()  # its last words name the cause better
+            raise RunError(cause(os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])))
+
+        pidfd = os.pidfd_open(pid)
+        self._selector.register(pidfd, selectors.EVENT_READ, died)
+
+    def wait_for(self, kind: type[Milestone], timeout: float, late: str) -> Milestone:
+        """Return the next milestone. `late` says what went wrong, with `{}` for the time."""
+        try:
+            milestone = self._milestones.get(timeout=timeout)
+        except queue.Empty:
+            raise RunError(late.format(format_duration(timeout))) from None
+        assert isinstance(milestone, kind), milestone
+        return milestone
+
+    def fail(self, error: BaseException) -> NoReturn:
+        with contextlib.suppress(OSError):
+            self._launcher.send(Failed.of(blame("the sandbox", error)))
+        self.end(1)
+
+    def end(self, status: int) -> NoReturn:
+        """Leave at once; the kernel then removes every other process and interface."""
+        with contextlib.suppress(OSError):
+            sys.stdout.flush()
+        os._exit(status)
+
+    def _watch(self) -> None:
+        try:
+            while True:
+                self._dispatch(timeout=None)
+        except BaseException as error:
+            self.fail(error)
+
+    def _dispatch(self, timeout: float | None) -> bool:
+        """Serve one source, since serving it may drain the others."""
+        ready = self._selector.select(timeout)
+        if ready:
+            ready[0][0].data()
+        return bool(ready)
+
+    def _drain(self) -> None:
+        while self._dispatch(timeout=0):
+            pass
+
+    def _read(self, channel: Channel[Report]) -> None:
+        try:
+            report = channel.receive()
+        except (EOFError, ConnectionError):
+            self._selector.unregister(channel.socket)  # `mourn` will tell why
+            return
+        if isinstance(report, Failed):
+            raise RunError(report.cause, report.trace)
+        if isinstance(report, CostCounted):
+            self._drain()  # hosts report before they answer, so the whole round is waiting here
+        self._sink(report)
+        if isinstance(report, _MILESTONES):
+            self._milestones.put(report)

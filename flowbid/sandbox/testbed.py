@@ -1,0 +1,161 @@
+"""The Mininet backend as init sees it: bring every part up, then ask for rounds."""
+
+import functools
+import os
+import resource
+import socket
+import subprocess
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+from flowbid.sandbox import hosts
+from flowbid.sandbox.job import Job
+from flowbid.sandbox.supervisor import Milestone, Supervisor
+from flowbid.scenario import Experiment
+from flowbid_core import exchange
+from flowbid_core.errors import RunError, describe_exit
+from flowbid_core.events import CostCounted, NetworkUp
+from flowbid_core.messages import AUCTIONEER
+from flowbid_core.reports import (
+    Begin,
+    Flow,
+    Flows,
+    Listening,
+    ListFlows,
+    Opened,
+    Programmed,
+    Report,
+)
+from flowbid_core.wire import Channel
+from sdn_app.openflow import launch
+from topology.emulation import system
+from topology.emulation.ovs import OpenVSwitch
+
+# Every Linux has this folder, and nothing that a run needs lives in it.
+_PRIVATE = Path("/run/lock")
+
+
+class Testbed:
+    def __init__(self, job: Job, experiment: Experiment, supervisor: Supervisor) -> None:
+        self._job = job
+        self._experiment = experiment
+        self._timeouts = experiment.scenario.timeouts
+        self._supervisor = supervisor
+        self._channels: dict[str, Channel[Report]] = {}
+
+    def start(self) -> NetworkUp:
+        """Start the slow imports first, and build the network while they run."""
+        _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+        resource.setrlimit(resource.RLIMIT_NOFILE, (min(most, 2**16), most))
+        nursery_pid, nursery = self._fork_nursery()
+        self._supervisor.start()
+        from topology.emulation.build import Emulation
+
+        system.run("mount", "-t", "tmpfs", "-o", "mode=755", "flowbid", str(_PRIVATE))
+        system.run("mount", "-t", "sysfs", "sysfs", "/sys")  # to show this namespace's interfaces
+        system.run("ip", "link", "set", "lo", "up")
+        ovs = self._start_switch_daemons()
+        self.emulation = Emulation(self._experiment.network)
+        self._start_controller(ovs)
+        self.emulation.connect(ovs)
+        listening = self._await(Listening, "the controller did not start")
+        self.emulation.start(launch.OPENFLOW_PORT)
+        self._await(Programmed, "the switches were not programmed")
+        self._release_agents(nursery_pid, nursery)
+        self._await(Opened, "not every host reached the auctioneer")
+        ovs.enlarge_buffers()
+        return NetworkUp(time.monotonic() - self._job.began, ovs.datapath, listening.framework)
+
+    def play(self, round: int) -> None:
+        self._channels[self._experiment.network.consumer].send(Begin(round))
+        late = f"round {round} did not end in {{}} (timeouts.round)"
+        self._supervisor.wait_for(CostCounted, self._timeouts.round, late)
+
+    def flows(self) -> Sequence[Flow]:
+        self._channels[AUCTIONEER].send(ListFlows())
+        late = "the controller did not list its rules in {} (timeouts.round)"
+        return self._supervisor.wait_for(Flows, self._timeouts.round, late).flows
+
+    def _await(self, kind: type[Milestone], late: str) -> Milestone:
+        late = f"{late} in {{}} (timeouts.startup)"
+        return self._supervisor.wait_for(kind, self._timeouts.startup, late)
+
+    def _open_channel(self, name: str) -> socket.socket:
+        ours, theirs = socket.socketpair()
+        self._channels[name] = Channel(ours, Report)
+        self._supervisor.listen_to(self._channels[name])
+        return theirs
+
+    def _fork_nursery(self) -> tuple[int, Channel[hosts.Pids]]:
+        network = self._experiment.network
+        sockets = {name: self._open_channel(name) for name in (network.consumer, *network.owners)}
+        ours, theirs = socket.socketpair()
+        pid = os.fork()
+        if not pid:
+            for sock in (ours, *self._supervisor.sockets()):
+                sock.close()
+            hosts.nurse(self._experiment, self._job.user, theirs, sockets)
+        for sock in (theirs, *sockets.values()):
+            sock.close()
+        return pid, Channel(ours, hosts.Pids)
+
+    def _release_agents(self, nursery_pid: int, nursery: Channel[hosts.Pids]) -> None:
+        nursery.socket.settimeout(self._timeouts.startup)
+        try:
+            nursery.send(self.emulation.pids)
+            pids = nursery.receive()
+        except TimeoutError:
+            raise RunError("the agents were not loaded in time (timeouts.startup)") from None
+        except (EOFError, ConnectionError):
+            self._mourn("the process that loads the agents", nursery_pid)
+            return
+        os.waitpid(nursery_pid, 0)
+        for name, pid in pids.items():
+            self._mourn(name, pid)
+
+    def _start_switch_daemons(self) -> OpenVSwitch:
+        ovs = OpenVSwitch(_PRIVATE, self._timeouts.startup)
+        ovs.start()
+        os.chown(ovs.control_socket, self._job.user.uid, self._job.user.gid)
+        for name, daemon in ovs.daemons.items():
+            self._mourn(name, daemon.pid, ovs.log_of(name))
+        return ovs
+
+    def _start_controller(self, ovs: OpenVSwitch) -> None:
+        scenario, user = self._experiment.scenario, self._job.user
+        # The application speaks OpenFlow from here, and hears bids on its own emulated host.
+        with system.network_of(self.emulation.pids[AUCTIONEER]):
+            listener = exchange.listen(AUCTIONEER)
+        briefing = launch.Briefing(
+            self._experiment.network,
+            scenario.market.mechanism,
+            scenario.seed,
+            listener.fileno(),
+            str(ovs.control_socket),
+            self._timeouts.startup,
+            self._timeouts.reply,
+        )
+        log = _PRIVATE / "controller.log"
+        with listener, self._open_channel(AUCTIONEER) as theirs, log.open("wb") as errors:
+            self._controller = subprocess.Popen(
+                launch.command(scenario.network.controller),
+                env=os.environ | {launch.CHANNEL_VARIABLE: str(theirs.fileno())},
+                pass_fds=(listener.fileno(), theirs.fileno()),
+                stdin=subprocess.DEVNULL,
+                stderr=errors,
+                start_new_session=True,
+                user=user.uid,
+                group=user.gid,
+                extra_groups=user.groups,
+            )
+        self._mourn("the controller", self._controller.pid, log)
+        self._channels[AUCTIONEER].send(briefing)
+
+    def _mourn(self, name: str, pid: int, log: Path | None = None) -> None:
+        self._supervisor.mourn(pid, functools.partial(_obituary, name, log))
+
+
+def _obituary(name: str, log: Path | None, status: int) -> str:
+    lines = log.read_text(errors="replace").strip().splitlines() if log and status > 0 else []
+    return ": ".join([f"{name} {describe_exit(status)}", *lines[-1:]])

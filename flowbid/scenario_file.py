@@ -1,0 +1,102 @@
+"""Scenarios as YAML, with `--set` on top.
+
+YAML 1.2 is used because 1.1 reads Norway's `NO` as false and `5e-2` as text, and its usual
+parser lets a repeated key hide the first.
+"""
+
+import io
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from ruamel.yaml import YAML
+from ruamel.yaml.error import MarkedYAMLError, YAMLError
+
+from flowbid.scenario import Scenario
+from flowbid_core.errors import InputError, suggest
+from flowbid_core.plugins import IN_FILE
+from flowbid_core.settings import validate
+
+BUILT_IN = {
+    file.stem: file for file in sorted(Path(__file__).with_name("scenarios").glob("*.yaml"))
+}
+_SIZE_LIMIT = 2**20
+_PLUGINS = "mechanism", "strategy"
+
+
+def load(name: str, overrides: Iterable[str] = ()) -> Scenario:
+    """Read a file or a built-in scenario, then apply each `key.path=value` in turn."""
+    path = BUILT_IN[name] if name in BUILT_IN and not Path(name).is_file() else Path(name)
+    try:
+        with path.open("rb") as file:
+            content = file.read(_SIZE_LIMIT + 1)
+    except FileNotFoundError:
+        hint = suggest(name, [*BUILT_IN, *map(str, path.parent.glob("*.y*ml"))])
+        raise InputError(f"there is no scenario {name}; {hint}") from None
+    except OSError as error:
+        raise InputError(f"cannot read {name}: {error.strerror}") from None
+    if len(content) > _SIZE_LIMIT:
+        raise InputError(f"{name} is larger than a scenario may be (1 MiB)")
+    values = _parse(content, name)
+    values = {} if values is None else values
+    if not isinstance(values, dict):
+        raise InputError(f"{name} is not a scenario; it should hold keys such as `seed: 0`")
+    _anchor_paths(values, path.parent)
+    for override in overrides:
+        _override(values, override)
+    return validate(Scenario, values)
+
+
+def dump(scenario: Scenario) -> str:
+    yaml = YAML(typ="safe", pure=True)
+    yaml.default_flow_style = False
+    yaml.sort_base_mapping_type_on_output = False  # type: ignore[assignment]
+    yaml.width = 2**16
+    yaml.dump(scenario.model_dump(mode="json"), text := io.StringIO())
+    return text.getvalue()
+
+
+def _parse(content: bytes | str, source: str) -> Any:
+    try:
+        return YAML(typ="safe", pure=True).load(content)
+    except MarkedYAMLError as error:
+        line = f", line {error.problem_mark.line + 1}" if isinstance(content, bytes) else ""
+        problem = " ".join(filter(None, (error.context, error.problem)))
+        raise InputError(f"{source}{line}: {problem}") from None
+    except (YAMLError, ValueError, TypeError) as error:
+        raise InputError(f"{source}: {str(error).splitlines()[0]}") from None
+    except RecursionError:
+        raise InputError(f"{source} is nested too deeply") from None
+
+
+def _anchor_paths(values: dict[str, Any], folder: Path) -> None:
+    """Make the file's paths start at its own folder. Those of --set start at the working one."""
+
+    def anchor(section: Any, key: str) -> None:
+        section[key] = str(folder / Path(section[key]).expanduser())
+
+    match values:
+        case {"data": {"path": str()} as data}:
+            anchor(data, "path")
+    for key in _PLUGINS:
+        holder = values.get("market")
+        if isinstance(holder, dict) and isinstance(holder.get(key), dict):
+            holder, key = holder[key], "use"
+        if isinstance(holder, dict) and IN_FILE.fullmatch(str(holder.get(key))):
+            anchor(holder, key)
+
+
+def _override(values: dict[str, Any], override: str) -> None:
+    path, equals, text = override.partition("=")
+    *sections, last = keys = path.strip().split(".")
+    if not equals or not all(keys):
+        raise InputError(f"--set {override}: expected key.path=value")
+    for key in sections:
+        section = values.get(key)
+        if isinstance(section, str) and key in _PLUGINS:
+            section = {"use": section}
+        if section is not None and not isinstance(section, dict):
+            raise InputError(f"--set {override}: {key} is a value, and has no keys")
+        # A copy, since a YAML alias may share this section with another.
+        values[key] = values = dict(section or {})
+    values[last] = _parse(text, f"--set {override}")

@@ -1,0 +1,91 @@
+"""The simulator: the same agents and messages as in Mininet, in one process, on virtual time."""
+
+import heapq
+import itertools
+import os
+from collections.abc import Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+
+from fl_nodes.population import populate
+from flowbid.backend import Sink
+from flowbid.scenario import Experiment
+from flowbid_core import wire
+from flowbid_core.agents import Compute, Computed, HangUp, Input, Received, Send, Start
+from flowbid_core.errors import RunError, blame
+from flowbid_core.events import CostCounted
+from flowbid_core.messages import AUCTIONEER, Message
+from flowbid_core.reports import Begin, Flow, Flows, ListFlows, Report
+from sdn_app.controller import Controller
+from sdn_app.simulated import SimulatedFabric
+
+
+class Simulator:
+    def __init__(self, experiment: Experiment, sink: Sink) -> None:
+        scenario, network = experiment.scenario, experiment.network
+        self._sink = sink
+        self._consumer = network.consumer
+        self._fabric = SimulatedFabric(network)
+        self._agents = {
+            AUCTIONEER: Controller(network, scenario.market.mechanism, scenario.seed, self._fabric),
+            **populate(
+                scenario.seed,
+                scenario.data,
+                scenario.training,
+                scenario.market,
+                network.consumer,
+                network.owners,
+            ),
+        }
+        self._workers = ThreadPoolExecutor(os.cpu_count())
+        self._now = 0.0
+        self._order = itertools.count()
+        self._due: list[tuple[float, int, str, Input | Future[Computed]]] = []
+        for name in self._agents:
+            self._schedule(0.0, name, Start())
+        self._run()
+
+    def play(self, round: int) -> None:
+        self._schedule(self._now, self._consumer, Begin(round))
+        if not isinstance(self._run(), CostCounted):
+            raise RunError(f"round {round} cannot finish: every agent waits for another")
+
+    def flows(self) -> Sequence[Flow]:
+        self._schedule(self._now, AUCTIONEER, ListFlows())
+        answer = self._run()
+        assert isinstance(answer, Flows)
+        return answer.flows
+
+    def close(self) -> None:
+        self._workers.shutdown(wait=False, cancel_futures=True)
+
+    def _schedule(self, at: float, name: str, happening: Input | Future[Computed]) -> None:
+        heapq.heappush(self._due, (at, next(self._order), name, happening))
+
+    def _run(self) -> Report | None:
+        """Deliver inputs until none is left, and return the last thing reported."""
+        last = None
+        while self._due:
+            self._now, _, name, happening = heapq.heappop(self._due)
+            for last in self._deliver(name, happening):
+                self._sink(last)
+        return last
+
+    def _deliver(self, name: str, happening: Input | Future[Computed]) -> Iterator[Report]:
+        try:
+            happened = happening.result() if isinstance(happening, Future) else happening
+            for action in self._agents[name].handle(happened, self._now):
+                match action:
+                    case Send(to, message):
+                        # Through the real encoding, so both backends see the same values and sizes.
+                        frame = wire.encode(message)
+                        arrival = self._fabric.carry(name, to, len(frame), self._now)
+                        self._schedule(arrival, to, Received(name, wire.decode(frame, Message)))
+                    case Compute():
+                        work = self._workers.submit(action.run)
+                        self._schedule(self._now + action.modelled_seconds, name, work)
+                    case HangUp():
+                        pass
+                    case _:
+                        yield action
+        except (Exception, SystemExit) as error:
+            raise blame("the controller" if name == AUCTIONEER else name, error) from None

@@ -1,0 +1,206 @@
+"""Results as tables for people, in the terminal and in report.html."""
+
+import io
+from collections.abc import Iterable, Sequence
+
+from rich import box
+from rich.console import Console, Group
+from rich.table import Table
+
+from flowbid import exports
+from flowbid.results import Results, Round
+from flowbid_core.reports import Flow
+from flowbid_core.units import format_bytes
+from topology.catalog import Graph
+from topology.network import Network
+
+_PAGE = """<!DOCTYPE html>
+<html lang="en"><head><meta charset="utf-8"><title>flowbid run</title>
+<style>{stylesheet} body {{ color: {foreground}; background: {background}; margin: 2em; }}</style>
+</head><body><pre>{code}</pre></body></html>
+"""
+
+
+def console(**options: object) -> Console:
+    """Return a console on which text stays text, and which does not fold lines in a pipe."""
+    made = Console(markup=False, emoji=False, highlight=False, **options)  # type: ignore[arg-type]
+    if not made.is_terminal:
+        made.width = 160
+    return made
+
+
+def table(title: str, columns: str, rows: Iterable[Sequence[object]], words: str = "") -> Table:
+    """Make a table of `columns`, parted by `|`. Those also in `words` align left."""
+    made = Table(
+        title=title,
+        title_justify="left",
+        title_style="bold",
+        box=box.SIMPLE_HEAD,
+        show_edge=False,
+        collapse_padding=True,
+        pad_edge=False,
+        min_width=len(title),
+    )
+    for column in columns.split("|"):
+        made.add_column(
+            column, justify="left" if column in words.split("|") else "right", overflow="fold"
+        )
+    for row in rows:
+        made.add_row(*("-" if cell is None else str(cell) for cell in row))
+    return made
+
+
+def closing(results: Results) -> Table:
+    """The whole run in one column of figures, each with where it comes from."""
+    rounds, last = results.rounds, results.rounds[-1]
+    source = "measured" if results.measured else "predicted"
+    wins = sum(len(round.auction.winners) for round in rounds)
+    hired = {owner for round in rounds for owner in round.auction.winners}
+    accepted = sum(round.accepted for round in rounds)
+    measured = format_bytes(sum(round.measured_link_bytes for round in rounds))
+    rows = [
+        ("rounds", len(rounds), ""),
+        ("accuracy", f"{last.model.accuracy:.1%}", "measured on the test set"),
+        ("owners hired", f"{len(hired)} of {len(last.owners)}", ""),
+        ("models accepted", f"{accepted} of {wins}", ""),
+        ("paid", f"{sum(round.paid for round in rounds):,.1f}", ""),
+        *([("link bytes", measured, "measured")] if results.measured else []),
+        ("link bytes", format_bytes(sum(r.predicted_link_bytes for r in rounds)), "predicted"),
+        ("control bytes", format_bytes(sum(r.cost.control_bytes for r in rounds)), source),
+        ("peak flow entries", max(round.overlay.flow_entries for round in rounds), ""),
+        ("flow-mods", sum(round.flow_mods for round in rounds), ""),
+        ("transfer time", f"{sum(r.model.transfer_seconds for r in rounds):.1f} s", source),
+        ("CPU time", f"{sum(round.cpu_seconds for round in rounds):.1f} s", "measured"),
+        ("energy", f"{sum(round.joules for round in rounds):.1f} J", "modelled"),
+        ("experiment clock", f"{last.clock:.1f} s", f"{source} transfers, modelled training"),
+    ]
+    return table(
+        "", f"{last.auction.consumer}|total|source", rows, f"{last.auction.consumer}|source"
+    )
+
+
+def training(results: Results) -> Table:
+    rows = (
+        (r.round, r.bids, r.winners, r.accepted, f"{r.paid:,.1f}", f"{r.accuracy:.1%}")
+        for r in exports.round_rows(results)
+    )
+    return table("Training", "round|bids|winners|accepted|paid|accuracy", rows)
+
+
+def cost(results: Results) -> Group:
+    source = "measured" if results.measured else "predicted"
+    rows = list(exports.round_rows(results))
+    on_links = (
+        (
+            row.round,
+            None if row.link_bytes is None else format_bytes(row.link_bytes),
+            format_bytes(row.predicted_link_bytes),
+            format_bytes(row.control_bytes or row.predicted_control_bytes or 0),
+            _figure(row.transfer_seconds, ".3f"),
+            f"{row.predicted_transfer_seconds:.3f}",
+        )
+        for row in rows
+    )
+    elsewhere = (
+        (
+            row.round,
+            row.flow_entries,
+            row.flow_mods,
+            _figure(row.setup_seconds and row.setup_seconds * 1000, ".1f"),
+            f"{row.cpu_seconds:.2f}",
+            f"{row.modelled_joules:.2f}",
+            f"{row.paid:,.1f}",
+        )
+        for row in rows
+    )
+    return Group(
+        table(
+            "Cost on links",
+            f"round|link bytes\nmeasured|link bytes\npredicted|control bytes\n{source}"
+            "|transfer s\nmeasured|transfer s\npredicted",
+            on_links,
+        ),
+        "",
+        table(
+            "Cost in switches, hosts and money",
+            "round|flow entries|flow-mods|set-up ms\nmeasured|CPU s\nmeasured"
+            "|joules\nmodelled|paid",
+            elsewhere,
+        ),
+    )
+
+
+def auction(round: Round) -> Table:
+    """Winners in the mechanism's order, then the rest by score."""
+    cleared = round.auction
+    rank = {owner: place for place, owner in enumerate(cleared.winners)}
+    bids = sorted(
+        exports.bid_rows(round), key=lambda b: (rank.get(b.owner, len(rank)), -(b.score or 0))
+    )
+    rows = (
+        (
+            bid.owner,
+            bid.samples,
+            f"{bid.price:,.1f}",
+            _figure(bid.score, ",.1f"),
+            _figure(bid.quality, ".1%"),
+            {None: "lost", True: "won, accepted", False: "won, rejected"}[bid.accepted],
+            f"{bid.payment:,.1f}",
+        )
+        for bid in bids
+    )
+    title = f"Round {round.number}: {cleared.consumer} needs {cleared.required_samples:,} samples"
+    if round.model.threshold is not None:
+        title += f", and accepts a quality of {round.model.threshold:.1%}"
+    return table(title, "owner|samples|price|score|quality|result|paid", rows, "owner|result")
+
+
+def overlay(round: Round, network: Network) -> Table:
+    installed = round.overlay
+    rows = (
+        (owner, network.addresses[owner], " > ".join(map(network.title, route[1:-1])))
+        for owner, route in installed.routes.items()
+    )
+    title = (
+        f"Round {round.number}: the star of {installed.consumer} "
+        f"({network.addresses[installed.consumer]}), {installed.flow_entries} rules"
+    )
+    columns = f"owner|address|switches from {installed.consumer}"
+    return table(title, columns, rows, columns)
+
+
+def flows(switch: str, rules: Iterable[Flow], measured: bool) -> Table:
+    absent = "missing" if measured else None
+    rows = (
+        (r.table, r.overlay, r.meaning, absent if r.bytes is None else f"{r.bytes:,}")
+        for r in rules
+    )
+    counter = "bytes" if measured else "predicted bytes"
+    return table(switch, f"table|overlay|rule|{counter}", rows, "overlay|rule")
+
+
+def graph(graph: Graph) -> Table:
+    neighbours: dict[str, list[str]] = {name: [] for name in graph.switches}
+    for a, b in graph.links:
+        neighbours[a].append(b)
+        neighbours[b].append(a)
+    rows = ((name, s.label, " ".join(neighbours[name])) for name, s in graph.switches.items())
+    title = f"{graph.name}: {len(graph.switches)} switches, {len(graph.links)} links"
+    return table(title, "switch|label|neighbours", rows, "switch|label|neighbours")
+
+
+def page(results: Results) -> str:
+    out = console(record=True, file=io.StringIO())
+    started, ended = results.started, results.ended
+    status = ended.status if ended else "stopped"
+    out.print(f"flowbid {started.version}, {started.backend}: {status}", style="bold")
+    if ended and ended.cause:
+        out.print(ended.cause)
+    if results.rounds:
+        for view in closing(results), training(results), cost(results), auction(results.rounds[-1]):
+            out.print("", view)
+    return out.export_html(code_format=_PAGE)
+
+
+def _figure(value: float | None, style: str) -> str | None:
+    return None if value is None else format(value, style)

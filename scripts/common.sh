@@ -1,0 +1,23 @@
+# shellcheck shell=bash
+# Sourced by the other scripts.
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+venv=${FLOWBID_VENV:-$root/.venv}
+[[ $venv == /* ]] || venv=$PWD/$venv
+
+refuse() {
+  echo "$0: $1" >&2
+  exit 2
+}
+
+as_root() {
+  if ((EUID)); then sudo "$@"; else "$@"; fi
+}
+
+# Asks for the password once, and keeps sudo from asking again for as long as this script runs.
+hold_sudo() {
+  ((EUID)) || return 0
+  command -v sudo >/dev/null || refuse "this needs root or sudo"
+  sudo true || refuse "this needs root, which sudo did not grant"
+  while sleep 30 && kill -0 $$ && sudo -n true; do :; done </dev/null >/dev/null 2>&1 &
+}
