@@ -39,8 +39,6 @@ def serve(
             inbox.put(supervisor.receive())
 
     def compute(work: Compute) -> None:
-        # On Linux this slows one thread only, so that training does not delay others' transfers.
-        os.nice(19)
         inbox.put(work.run())
 
     inbox.put(Start())

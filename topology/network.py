@@ -1,12 +1,11 @@
 """A network as plain data, which needs no root. Every process of a run holds the same one."""
 
 import functools
-from ipaddress import IPv4Address
+from ipaddress import IPv4Network
 
 from msgspec import Struct
 
-_SUBNET = IPv4Address("10.0.0.0")
-PREFIX_LENGTH = 8
+SUBNET = IPv4Network("10.0.0.0/8")
 
 
 class Switch(Struct, frozen=True):
@@ -20,7 +19,7 @@ class Host(Struct, frozen=True):
 
     @property
     def ip(self) -> str:
-        return str(_SUBNET + self.number)
+        return str(SUBNET[self.number])
 
     @property
     def mac(self) -> str:

@@ -117,7 +117,7 @@ class Testbed:
     def _start_switch_daemons(self) -> OpenVSwitch:
         ovs = OpenVSwitch(_PRIVATE, self._timeouts.startup)
         ovs.start()
-        os.chown(ovs.control_socket, self._job.user.uid, self._job.user.gid)
+        os.chown(ovs.control_socket(), self._job.user.uid, self._job.user.gid)
         for name, daemon in ovs.daemons.items():
             self._mourn(name, daemon.pid, ovs.log_of(name))
         return ovs
@@ -132,7 +132,7 @@ class Testbed:
             scenario.market.mechanism,
             scenario.seed,
             listener.fileno(),
-            str(ovs.control_socket),
+            str(ovs.control_socket()),
             self._timeouts.startup,
             self._timeouts.reply,
         )

@@ -17,7 +17,7 @@ import mininet.node
 from flowbid_core.messages import AUCTIONEER
 from topology.emulation import shaping, system
 from topology.emulation.ovs import OpenVSwitch
-from topology.network import PREFIX_LENGTH, Link, Network
+from topology.network import SUBNET, Link, Network
 
 
 class _Net(mininet.net.Mininet):
@@ -27,7 +27,7 @@ class _Net(mininet.net.Mininet):
 
 class _Interface(mininet.link.Intf):
     def config(self, ip: str | None = None, **_: Any) -> None:
-        self.ip, self.prefixLen = ip, PREFIX_LENGTH if ip else None
+        self.ip, self.prefixLen = ip, SUBNET.prefixlen if ip else None
 
 
 class _Link(mininet.link.Link):
@@ -124,8 +124,10 @@ class Emulation:
         interface = network.interface(name, host.switch)
         servers = network.consumer, AUCTIONEER
         yield "link set lo up"
-        yield f"address add {host.ip}/{PREFIX_LENGTH} dev {interface}"
+        yield f"address add {host.ip}/{SUBNET.prefixlen} dev {interface} noprefixroute"
         yield f"link set {interface} up"
+        # Machines differ in their default congestion control, and results should not.
+        yield f"route add {SUBNET} dev {interface} congctl cubic"
         for other in network.hosts if name in servers else servers:
             peer = network.hosts[other]
             yield f"neighbour add {peer.ip} lladdr {peer.mac} dev {interface} nud permanent"

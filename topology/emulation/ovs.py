@@ -17,7 +17,6 @@ _SEND_BUFFER = 2**29  # a limit, not an allocation; every shaped queue is charge
 class OpenVSwitch:
     def __init__(self, folder: Path, timeout: float) -> None:
         self.datapath = "kernel" if capabilities.has_kernel_datapath() else "userspace"
-        self.control_socket = folder / "ovs-vswitchd.ctl"
         self.daemons: dict[str, subprocess.Popen[bytes]] = {}
         self._folder = folder
         self._timeout = timeout
@@ -26,17 +25,17 @@ class OpenVSwitch:
             os.environ[variable] = str(folder)
 
     def start(self) -> None:
-        database, database_socket = self._folder / "conf.db", self._folder / "db.sock"
-        system.run("ovsdb-tool", "create", str(database))
-        self._start(
-            "ovsdb-server", database_socket, str(database), f"--remote=punix:{database_socket}"
-        )
+        database = str(self._folder / "conf.db")
+        system.run("ovsdb-tool", "create", database)
+        self._start("ovsdb-server", database, f"--remote=punix:{self._folder / 'db.sock'}")
         # Without segmentation offload, the userspace datapath forwards TCP with bad checksums.
         offload = f"other_config:userspace-tso-enable={str(self.datapath == 'userspace').lower()}"
-        system.run(
-            "ovs-vsctl", "--retry", "--no-wait", "init", "--", "set", "Open_vSwitch", ".", offload
-        )
-        self._start("ovs-vswitchd", self.control_socket, f"--unixctl={self.control_socket}")
+        settings = "init", "--", "set", "Open_vSwitch", ".", offload
+        system.run("ovs-vsctl", "--retry", "--no-wait", *settings)
+        self._start("ovs-vswitchd")
+
+    def control_socket(self, daemon: str = "ovs-vswitchd") -> Path:
+        return self._folder / f"{daemon}.{self.daemons[daemon].pid}.ctl"
 
     def log_of(self, daemon: str) -> Path:
         return self._folder / f"{daemon}.log"
@@ -60,17 +59,17 @@ class OpenVSwitch:
                     sock.setsockopt(socket.SOL_SOCKET, _SO_SNDBUFFORCE, _SEND_BUFFER)
         os.close(pidfd)
 
-    def _start(self, daemon: str, ready: Path, *arguments: str) -> None:
+    def _start(self, daemon: str, *arguments: str) -> None:
         with self.log_of(daemon).open("wb") as log:
             process = self.daemons[daemon] = subprocess.Popen(
-                [daemon, *arguments, "-vsyslog:off", "-vconsole:warn"],
+                [daemon, *arguments, "--pidfile", "-vsyslog:off", "-vconsole:warn"],
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
                 start_new_session=True,
             )
         deadline = time.monotonic() + self._timeout
-        while not ready.exists():
+        while not self.control_socket(daemon).exists():
             if process.poll() is not None or time.monotonic() > deadline:
                 said = " ".join(self.log_of(daemon).read_text().split())
                 raise RunError(f"{daemon} did not start: {said}")
