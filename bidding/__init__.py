@@ -6,7 +6,7 @@ Software-defined Networking for resource efficiency". The names here are all tha
 
 from bidding.margin import AdaptiveMargin
 from bidding.mechanism import Clearing, Mechanism
-from bidding.score_auction import ScoreAuction
+from bidding.score_auction import ScoreAuction, hire_until
 from bidding.strategy import Position, Strategy
 from flowbid_core.messages import Bid, Call, Outcome, Requirements, Result
 from flowbid_core.plugins import Context
@@ -24,4 +24,5 @@ __all__ = [
     "Result",
     "ScoreAuction",
     "Strategy",
+    "hire_until",
 ]

@@ -8,8 +8,9 @@ when the whole set has answered, so the order of arrival changes nothing.
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
-from bidding.mechanism import Mechanism
+from bidding.mechanism import Clearing, Mechanism
 from flowbid_core.agents import Action, Received, Send
 from flowbid_core.errors import RunError
 from flowbid_core.events import AuctionCleared, PaymentsBooked
@@ -98,14 +99,14 @@ class Auctioneer:
         round = requirements.round
         self._requirements, self._bids = requirements, {}
         self._context = Context(self._seed, AUCTIONEER, round)
-        rules = self._figures("rule", self._mechanism.announce(self._context))
+        rules = self._figures("rule", self._ask("announce", Mapping))
         self._awaited = Gathering(Answer, round, self._owners)
         call = Call(round, self._consumer, requirements, rules)
         yield from (Send(owner, call) for owner in self._owners)
 
     def _clear(self, round: int) -> Iterator[Action | Connect]:
         bids = tuple(self._bids[owner] for owner in self._owners if owner in self._bids)
-        clearing = self._mechanism.clear(bids, self._requirements, self._context)
+        clearing = self._ask("clear", Clearing, bids, self._requirements)
         winners = self._winners = tuple(map(str, clearing.winners))
         self._require_among(self._bids, winners, "chose {!r}, who made no bid")
         self._require_among(self._bids, clearing.scores, "scored {!r}, who made no bid")
@@ -119,7 +120,7 @@ class Auctioneer:
         yield Send(self._consumer, Winners(round, tuple(self._bids[owner] for owner in winners)))
 
     def _settle(self, round: int, outcomes: Sequence[Outcome]) -> Iterator[Action]:
-        offered = self._figures("payment to", self._mechanism.settle(outcomes, self._context))
+        offered = self._figures("payment to", self._ask("settle", Mapping, outcomes))
         payments = {winner: offered.get(winner, 0.0) for winner in self._winners}
         self._require_among(payments, offered, "paid {!r}, who did not win")
         if min(payments.values(), default=0) < 0:
@@ -131,6 +132,13 @@ class Auctioneer:
         for owner in self._owners:
             result = Result(round, owner in payments, owner in accepted, payments.get(owner, 0.0))
             yield Send(owner, result)
+
+    def _ask(self, method: str, kind: type, *arguments: object) -> Any:
+        answer = getattr(self._mechanism, method)(*arguments, self._context)
+        if not isinstance(answer, kind):
+            got = type(answer).__name__
+            raise self._fault(f"returned {got} from {method}, not a {kind.__name__}")
+        return answer
 
     def _figures(self, what: str, figures: Mapping[str, float]) -> dict[str, float]:
         for name, value in figures.items():

@@ -1,6 +1,5 @@
 """The `flowbid` command. Each command imports what it needs, so that --help is instant."""
 
-import signal
 import sys
 import time
 from pathlib import Path
@@ -8,6 +7,7 @@ from typing import Annotated
 
 import typer
 
+from flowbid import signals
 from flowbid_core.errors import InputError, RunError
 
 app = typer.Typer(
@@ -88,13 +88,11 @@ def doctor() -> None:
 
 
 def main() -> None:
-    # A polite kill, or a closed terminal, saves the results as Ctrl-C does.
-    for name in ("SIGTERM", "SIGHUP"):
-        number = getattr(signal, name, None)
-        if number and signal.getsignal(number) is not signal.SIG_IGN:
-            signal.signal(number, lambda number, _frame: sys.exit(128 + number))
+    signals.raise_on_termination()
     try:
         app()
+    except signals.Terminated as stop:
+        sys.exit(128 + stop.args[0])
     except (InputError, RunError, OSError) as error:
         print("flowbid:", *str(error).split(), file=sys.stderr)
         sys.exit(2 if isinstance(error, InputError) else 1)

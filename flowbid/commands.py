@@ -1,12 +1,11 @@
 """flowbid's own commands for `--cli`. They join Mininet's, or stand alone in the simulator."""
 
 import cmd
-import contextlib
+import os
 import signal
 import sys
-from collections.abc import Iterator
 
-from flowbid import views
+from flowbid import signals, views
 from flowbid.backend import Driver
 from flowbid.results import Round
 from flowbid_core.errors import suggest
@@ -78,10 +77,15 @@ class Commands(cmd.Cmd):
         return self.driver.results.rounds[-1]
 
     def _play(self, count: int) -> None:
-        with _deferring_interrupts() as interrupts:
-            while count and not interrupts and not self.driver.results.complete:
-                self.driver.step()
+        def pause(_number: int) -> None:  # half a round cannot be taken back
+            nonlocal count
+            count = 0
+            os.write(1, b" Pausing after this round.\n")
+
+        with signals.handling(signal.SIGINT, pause):
+            while count > 0 and not self.driver.results.complete:
                 count -= 1
+                self.driver.step()
         if self.driver.results.complete:
             print("The run is complete; exit saves its results.")
 
@@ -114,19 +118,3 @@ class SimulatorCLI(Commands):
         return True
 
     do_quit = do_EOF = do_exit
-
-
-@contextlib.contextmanager
-def _deferring_interrupts() -> Iterator[list[int]]:
-    """Collect Ctrl-C in a list, since half a round cannot be taken back."""
-    interrupts: list[int] = []
-
-    def note(number: int, _frame: object) -> None:
-        interrupts.append(number)
-        print(" Pausing after this round.")
-
-    previous = signal.signal(signal.SIGINT, note)
-    try:
-        yield interrupts
-    finally:
-        signal.signal(signal.SIGINT, previous)

@@ -7,13 +7,13 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from flowbid import doctor, folder, progress, scenario_file, views
+from flowbid import doctor, folder, progress, scenario_file, signals, views
 from flowbid.backend import Driver, Sink
 from flowbid.commands import SimulatorCLI
 from flowbid.results import Results
 from flowbid.scenario import Experiment
 from flowbid_core.errors import RunError, blame
-from flowbid_core.events import FORMAT, NetworkUp, RunEnded, RunStarted, Status
+from flowbid_core.events import FORMAT, NetworkUp, RoundEnded, RunEnded, RunStarted, Status
 from flowbid_core.reports import Report
 
 
@@ -76,8 +76,9 @@ def _record(
     silent = options.cli and not options.simulate
 
     def sink(report: Report) -> None:
-        out.add(report)
-        results.add(report)
+        with signals.held() if isinstance(report, RoundEnded) else contextlib.nullcontext():
+            out.add(report)
+            results.add(report)
         if not silent:
             progress.tell(report, results)
 
@@ -93,9 +94,9 @@ def _record(
         status: Status = "failed" if failure else "completed" if results.complete else "stopped"
         cause, trace = (str(failure), failure.trace or None) if failure else (None, None)
         seconds = time.monotonic() - began
-        with contextlib.closing(out):
+        with signals.held(), contextlib.closing(out):
             sink(RunEnded(status, seconds, cause, trace))
-        folder.write_results(out.path, results, options.report)
+            folder.write_results(out.path, results, options.report)
         if results.rounds:
             with (terminal := views.console()).capture() as table:
                 terminal.print("", views.closing(results))

@@ -14,6 +14,7 @@ import termios
 from pathlib import Path
 
 from fl_nodes import datasets
+from flowbid import signals
 from flowbid.backend import Sink
 from flowbid.sandbox.job import Job, User
 from flowbid.scenario import Experiment
@@ -51,19 +52,17 @@ class Sandbox:
         data = scenario.data.model_copy(update={"path": datasets.locate(scenario.data.path)})
         settings = scenario.model_copy(update={"data": data}).model_dump_json()
         job = Job(settings, experiment.network, started, self._interactive, User.current(), began)
-        on_interrupt = signal.getsignal(signal.SIGINT)
-        if self._interactive:
-            signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the CLI
-        try:
-            self._start(job)
-            while not isinstance(report := self._channel.receive(), Failed):
-                sink(report)
-            raise RunError(report.cause, report.trace)
-        except (EOFError, ConnectionError):
-            self._process.wait()
-        finally:
-            self.close()
-            signal.signal(signal.SIGINT, on_interrupt)
+        with contextlib.ExitStack() as stack:
+            if self._interactive:
+                stack.enter_context(signals.handling(signal.SIGINT, lambda _: None))  # the CLI's
+            stack.callback(self.close)
+            try:
+                self._start(job)
+                while not isinstance(report := self._channel.receive(), Failed):
+                    sink(report)
+                raise RunError(report.cause, report.trace)
+            except (EOFError, ConnectionError):
+                self._process.wait()
         if status := self._process.returncode:
             raise RunError(f"the sandbox {describe_exit(status)}")
 
