@@ -1,0 +1,47 @@
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+import safetensors.torch
+import torch
+
+from fl_nodes.datasets import Examples
+from fl_nodes.learner import Learner
+from fl_nodes.models import MODELS
+from flowbid_core.messages import Task
+
+RNG = np.random.default_rng(0)
+SHARD = Examples(RNG.integers(0, 256, (70, 28, 28), np.uint8), RNG.integers(0, 10, 70, np.uint8))
+
+
+@pytest.mark.parametrize(("name", "parameters"), [("mlp", 199_210), ("cnn", 21_840)])
+def test_training_is_what_torchs_own_sgd_does(name, parameters):
+    learner = Learner(name, seed=1)
+    assert len(learner.initial) == parameters
+    trained = learner.train(learner.initial, SHARD, Task(name, 0, 2, 32, 0.05), seed=7)
+
+    model = MODELS[name]()
+    model.load_state_dict(safetensors.torch.load(learner.save(learner.initial)))
+    optimizer, generator = torch.optim.SGD(model.parameters(), 0.05), torch.manual_seed(7)
+    inputs, labels = (torch.tensor(SHARD.images)[:, None] - 73.0) / 90, torch.tensor(SHARD.labels)
+    for _ in range(2):
+        for batch in torch.randperm(70, generator=generator).split(32):
+            optimizer.zero_grad()
+            torch.nn.functional.cross_entropy(model(inputs[batch]), labels[batch].long()).backward()
+            optimizer.step()
+    torch.testing.assert_close(safetensors.torch.load(learner.save(trained)), model.state_dict())
+    right = (model(inputs).argmax(1) == labels).sum().item()
+    assert learner.accuracy(trained, SHARD) == right / 70
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_threads_do_not_change_a_bit(name):
+    learner = Learner(name, seed=1)
+
+    def train(seed):
+        return learner.train(learner.initial, SHARD, Task(name, 0, 1, 16, 0.1), seed).tobytes()
+
+    with ThreadPoolExecutor(4) as pool:
+        together = list(pool.map(train, range(4)))
+    assert together == [train(seed) for seed in range(4)]
+    assert len(set(together)) == 4

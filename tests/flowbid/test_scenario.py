@@ -1,0 +1,94 @@
+import re
+
+import pytest
+
+from flowbid import scenario_file
+from flowbid.scenario import Scenario, resolve
+from flowbid_core.errors import InputError
+from tests.harness import ROOT
+
+TEXT = "# Zürich\nnetwork:\n  consumers_at: [NO]\ntraining: {learning_rate: 5e-2}\nmarket:\n"
+
+
+def load(tmp_path, content, *overrides):
+    (tmp_path / "s.yaml").write_bytes(content if isinstance(content, bytes) else content.encode())
+    return scenario_file.load(str(tmp_path / "s.yaml"), overrides)
+
+
+def test_the_demo_and_an_empty_file_are_the_defaults(tmp_path):
+    assert scenario_file.load("demo") == load(tmp_path, "") == Scenario()
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+def test_a_file_as_people_save_it(tmp_path, encoding, newline):
+    scenario = load(tmp_path, TEXT.replace("\n", newline).encode(encoding))
+    assert scenario.network.consumers_at == ("NO",)
+    assert scenario.training.learning_rate == 0.05
+
+
+def test_set_changes_one_key_and_leaves_its_neighbours(tmp_path):
+    scenario = load(
+        tmp_path,
+        "network: {access: &same {bandwidth: 5Mbit}, core: *same}\nmarket: {strategy: margin}",
+        "network.access.delay=2ms",
+        "market.strategy.step=0.5",
+        "market.reject_below_sigma=null",
+        "data.samples=[10, 20]",
+    )
+    assert (scenario.network.access.bandwidth, scenario.network.access.delay) == (5e6, 0.002)
+    assert scenario.network.core.delay == 0
+    assert scenario.market.strategy == {"use": "margin", "step": 0.5}
+    assert (scenario.market.reject_below_sigma, scenario.data.samples) == (None, (10, 20))
+
+
+def test_a_files_paths_start_at_the_file_and_those_of_set_do_not(tmp_path):
+    text = "data: {path: here}\nmarket: {strategy: a.py:A, mechanism: {use: b.py:B}}"
+    scenario = load(tmp_path, text)
+    assert scenario.data.path == tmp_path / "here"
+    assert scenario.market.strategy["use"] == f"{tmp_path}/a.py:A"
+    assert scenario.market.mechanism["use"] == f"{tmp_path}/b.py:B"
+    assert load(tmp_path, text, "market.strategy=c.py:C").market.strategy["use"] == "c.py:C"
+
+
+def test_a_resolved_scenario_reads_back_as_itself(tmp_path):
+    changes = "network.core.bandwidth=unlimited", "data.samples=[10, 20]", "timeouts.reply=1.5s"
+    resolved = resolve(scenario_file.load("demo", changes))
+    assert resolve(load(tmp_path, scenario_file.dump(resolved.scenario))) == resolved
+
+
+@pytest.mark.parametrize(
+    ("text", "said"),
+    [
+        ("trainig: {}", "trainig: unknown key; did you mean training?"),
+        ("network: {access: {bandwith: 1}}", "network.access.bandwith: unknown key; did you mean"),
+        ("network: {core: {bandwidth: 100}}", "network.core.bandwidth: 100 is not a bandwidth"),
+        ("training: {rounds: 0}", "training.rounds: should be greater than 0, got 0"),
+        ("training: {rounds: true}", "training.rounds: cannot be true"),
+        ("training: {learning_rate: .nan}", "training.learning_rate: should be a finite number"),
+        ("training: 5", "training: expected keys such as model, got 5"),
+        ("data: {samples: [9, 1]}", "data.samples: a range runs from low to high"),
+        ("data: {owners: 200}", "need more than the 60,000"),
+        ("data: {path: nowhere}", "nowhere has no train-images"),
+        ("market: {required_samples: 12001}", "12,001 can never be met, as the owners hold 12,000"),
+        ("seed: 1\nseed: 2", 'line 2: while constructing a mapping found duplicate key "seed"'),
+        ("data:\n\towners: 2", "line 2"),
+        ("- seed", "is not a scenario"),
+        ("seed: !!python/name:os.getpid", "could not determine a constructor"),
+        pytest.param("seed: " + "[" * 5000, "nested too deeply", id="deep"),
+        pytest.param("#" * 2**21, "larger than a scenario may be", id="large"),
+    ],
+)
+def test_mistakes_are_named(tmp_path, text, said):
+    with pytest.raises(InputError, match=re.escape(said)):
+        resolve(load(tmp_path, text))
+
+
+def test_the_reference_lists_every_key():
+    def keys(values, prefix=""):
+        for key, value in values.items():
+            nested = isinstance(value, dict) and value
+            yield from keys(value, f"{prefix}{key}.") if nested else [prefix + key]
+
+    reference = (ROOT / "docs" / "scenarios.md").read_text()
+    assert [key for key in keys(Scenario().model_dump()) if f"`{key}`" not in reference] == []

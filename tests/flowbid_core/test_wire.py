@@ -1,0 +1,46 @@
+import socket
+
+import msgspec
+import pytest
+
+from flowbid_core.messages import Answer, Bid, Message
+from flowbid_core.wire import Channel, ProtocolError
+
+
+@pytest.fixture
+def ends():
+    a, b = socket.socketpair()
+    with a, b:
+        yield a, Channel(b, Message, limit=1000)
+
+
+def test_messages_keep_their_bounds(ends):
+    sock, receiver = ends
+    sent = [Answer(1, Bid("o1", 2.5, 10, {"frequency": 2})), Answer(2, None)]
+    for message in sent:
+        Channel(sock, Message).send(message)
+    assert [receiver.receive(), receiver.receive()] == sent
+
+
+def test_a_cut_message_is_the_end(ends):
+    sock, receiver = ends
+    sock.sendall(b"\0\0\0\x09abc")
+    sock.close()
+    with pytest.raises(EOFError):
+        receiver.receive()
+
+
+def test_an_oversized_message_is_refused_before_it_is_read(ends):
+    sock, receiver = ends
+    sock.sendall(b"GET / HTTP/1.1")
+    with pytest.raises(ProtocolError, match="over the limit"):
+        receiver.receive()
+
+
+@pytest.mark.parametrize("price", [float("nan"), float("inf"), -1.0, "cheap"])
+def test_a_senseless_bid_does_not_decode(ends, price):
+    sock, receiver = ends
+    bid = {"owner": "o1", "price": price, "samples": 1}
+    Channel(sock, Message).send(msgspec.to_builtins(Answer(1, None)) | {"bid": bid})
+    with pytest.raises(ProtocolError, match="price"):
+        receiver.receive()

@@ -1,0 +1,124 @@
+"""Running the installed `flowbid` command as a user would."""
+
+import csv
+import itertools
+import json
+import os
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+ROOT = Path(__file__).parent.parent
+PROGRAM = str(Path(sys.executable).with_name("flowbid"))
+
+
+@dataclass
+class Run:
+    folder: Path
+    status: int
+    out: str
+    err: str
+
+    @property
+    def summary(self):
+        return json.loads((self.folder / "summary.json").read_text())
+
+    @property
+    def consumer(self):
+        return self.summary["consumers"]["c1"]
+
+    def rows(self, name):
+        with (self.folder / f"{name}.csv").open() as file:
+            return list(csv.DictReader(file))
+
+    def events(self, kind):
+        lines = (self.folder / "events.jsonl").read_text().splitlines()
+        return [event for event in map(json.loads, lines) if event["event"] == kind]
+
+    def ok(self):
+        assert (self.status, self.err) == (0, "")
+        return self
+
+    def error(self, status):
+        """Return the one line with which the command gave up."""
+        assert self.status == status, self.err
+        (line,) = self.err.splitlines()
+        return line
+
+
+class Live:
+    """A run that is still going. With --cli, `ask` types a command and returns its answer."""
+
+    def __init__(self, process, folder):
+        self.process = process
+        self.folder = folder
+
+    def read_until(self, marker):
+        lines = []
+        while marker not in (line := self.process.stdout.readline()):
+            assert line, "".join(lines) + self.process.stderr.read()
+            lines.append(line)
+        return lines
+
+    def type(self, command):
+        self.process.stdin.write(f"{command}\n")
+        self.process.stdin.flush()
+
+    def ask(self, command):
+        self.type(f"{command}\n# done")
+        lines = self.read_until("> # done")
+        echo = next(n for n, line in enumerate(lines) if line.endswith(f"> {command}\n"))
+        return "".join(lines[echo + 1 :])
+
+    def finish(self, typed=""):
+        out, err = self.process.communicate(typed)
+        return Run(self.folder, self.process.returncode, out, err)
+
+    def wait(self):
+        """Wait for an end that closing the input does not cause."""
+        self.process.wait()
+        return self.finish()
+
+
+class Flowbid:
+    def __init__(self, folder):
+        self.folder = folder
+        self._numbers = itertools.count(1)
+        self._processes = []
+
+    def spawn(self, *arguments, out=None, env=None):
+        process = subprocess.Popen(
+            [PROGRAM, *map(str, arguments)],
+            cwd=self.folder,
+            env=os.environ | (env or {}),
+            text=True,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+        )
+        self._processes.append(process)
+        return Live(process, out)
+
+    def __call__(self, *arguments, env=None):
+        return self.spawn(*arguments, env=env).finish()
+
+    def start(self, *arguments, scenario="small", out=None, env=None):
+        """Start `flowbid run`. An argument with `=` in it is a --set."""
+        out = self.folder / (out or f"run{next(self._numbers)}")
+        flags = [f"--set={argument}" if "=" in argument else argument for argument in arguments]
+        return self.spawn("run", scenario, *flags, "--out", out, out=out, env=env)
+
+    def run(self, *arguments, typed="", **options):
+        return self.start(*arguments, **options).finish(typed)
+
+    def write(self, name, text):
+        path = self.folder / name
+        path.parent.mkdir(exist_ok=True)
+        path.write_text(text)
+        return path
+
+    def end_all(self):
+        for process in self._processes:
+            with process:
+                process.kill()

@@ -1,0 +1,52 @@
+from collections import Counter
+
+import pytest
+
+from flowbid_core.errors import InputError
+from topology import catalog
+from topology.placement import place
+from topology.settings import NetworkSettings
+
+
+def network(owners=24, seed=0, **settings):
+    return place(NetworkSettings(**settings), owners, seed)
+
+
+@pytest.mark.parametrize(
+    ("name", "switches", "links"), [("topozoo/Abilene", 11, 14), ("SNDlib/geant", 22, 36)]
+)
+def test_published_sizes(name, switches, links):
+    graph = catalog.load(name)
+    assert (len(graph.switches), len(graph.links)) == (switches, links)
+
+
+def test_owners_are_spread_evenly_and_by_the_seed():
+    placed = network()
+    assert set(Counter(placed.hosts[owner].switch for owner in placed.owners).values()) == {2, 3}
+    assert placed == network()
+    assert placed != network(seed=1)
+
+
+def test_addresses_are_distinct():
+    hosts = network(owners=1000).hosts.values()
+    assert len({host.ip for host in hosts}) == len({host.mac for host in hosts}) == 1002
+
+
+@pytest.mark.parametrize("where", ["New York", "new york", "s1", ["New York"]])
+def test_a_place_is_a_label_or_a_name(where):
+    assert network(consumers_at=where).hosts["c1"].switch == "s1"
+
+
+@pytest.mark.parametrize(
+    ("settings", "said"),
+    [
+        ({"topology": "Abilene"}, "did you mean topozoo/Abilene"),
+        ({"topology": "../../setup"}, "topohub has no topology"),
+        ({"consumers_at": "New Yrok"}, "did you mean New York"),
+        ({"consumers_at": ["s1", "s2"]}, "one consumer"),
+        ({"topology": "topozoo/Arpanet19723", "auctioneer_at": "AMES"}, r"labels s\d+ and s\d+"),
+    ],
+)
+def test_mistakes_are_named(settings, said):
+    with pytest.raises(InputError, match=said):
+        network(**settings)
