@@ -1,0 +1,54 @@
+"""One consumer's past auctions, oldest first, as columns."""
+
+import itertools
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bidding.forward.bidder import Features
+
+Floats = NDArray[np.float64]
+
+
+class Record(NamedTuple):
+    """One auction of a market, as its consumer saw it."""
+
+    features: Features
+    bid: int
+    price: int | None
+    utility: float | None
+
+
+@dataclass(frozen=True)
+class History:
+    """`price` and `utility` are NaN in a lost row, of which it is only known that price >= bid.
+
+    `bid` is None for a log in which every price is known. A feature's column holds floats, or
+    text for a category.
+    """
+
+    features: dict[str, NDArray[Any]]
+    price: Floats
+    utility: Floats
+    bid: Floats | None = None
+    estimate: Floats | None = None
+
+    def __len__(self) -> int:
+        return len(self.price)
+
+    @property
+    def won(self) -> NDArray[np.bool_]:
+        return ~np.isnan(self.price)
+
+    @classmethod
+    def of(cls, records: Sequence[Record]) -> Self:
+        names = dict.fromkeys(itertools.chain.from_iterable(r.features for r in records))
+        return cls(
+            {name: np.array([record.features[name] for record in records]) for name in names},
+            price=np.array([record.price for record in records], float),
+            utility=np.array([record.utility for record in records], float),
+            bid=np.array([record.bid for record in records], float),
+        )

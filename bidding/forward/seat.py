@@ -1,0 +1,101 @@
+"""A bidder at its seat, where no fault of its own can harm the auction.
+
+One that raises, stalls, or bids NaN or a negative number is named and sits that auction out.
+"""
+
+import contextlib
+import math
+import signal
+import threading
+from collections.abc import Callable, Iterator
+from typing import TypeVar
+
+from bidding.forward.bidder import Bidder, Observation, Request, Terms
+from bidding.forward.history import History
+from flowbid_core.errors import describe
+from flowbid_core.plugins import Context
+from flowbid_core.units import format_duration
+
+T = TypeVar("T")
+
+# Or a bidder that always stalls would hold up every auction that is left.
+_STALLS_IN_A_ROW = 3
+
+
+class _Stalled(BaseException):
+    """Not an Exception, so that a bidder's own `except Exception` lets it through."""
+
+
+class Seat:
+    """`complain` is told of each fault, in words that follow the bidder's name."""
+
+    def __init__(self, bidder: Bidder, timeout: float, complain: Callable[[str], None]) -> None:
+        self._bidder = bidder
+        self._timeout = timeout
+        self._complain = complain
+        self._stalls = {"bid": 0, "observe": 0}
+
+    def fit(self, history: History, terms: Terms, context: Context) -> None:
+        """Fitting has no time limit. It also ends a suspension for stalling."""
+        self._stalls = dict.fromkeys(self._stalls, 0)
+        if hasattr(self._bidder, "fit"):
+            try:
+                self._bidder.fit(history, terms, context)
+            except (Exception, SystemExit) as error:
+                self._complain(f"raised {describe(error)} in fit")
+
+    def bid(self, request: Request, context: Context) -> int | None:
+        """Return a whole bid that the budget covers, or None for sitting the auction out."""
+        bid = self._call("bid", lambda: float(self._bidder.bid(request, context)))
+        if bid is None:
+            return None
+        if math.isnan(bid) or bid < 0:
+            self._complain(f"bid {bid}")
+            return None
+        return int(min(bid, request.budget_left, request.terms.max_bid))
+
+    def observe(self, observation: Observation, context: Context) -> None:
+        if hasattr(self._bidder, "observe"):
+            self._call("observe", lambda: self._bidder.observe(observation, context))
+
+    def _call(self, method: str, call: Callable[[], T]) -> T | None:
+        if max(self._stalls.values()) >= _STALLS_IN_A_ROW:
+            return None
+        try:
+            with _alarm(self._timeout):
+                answer = call()
+        except _Stalled:
+            self._stalls[method] += 1
+            out = self._stalls[method] >= _STALLS_IN_A_ROW
+            suspended = f", {_STALLS_IN_A_ROW} times in a row, and is out until it is fitted again"
+            self._complain(
+                f"stalled for {format_duration(self._timeout)} in {method}{suspended * out}"
+            )
+        except (Exception, SystemExit) as error:
+            self._complain(f"raised {describe(error)} in {method}")
+        else:
+            self._stalls[method] = 0
+            return answer
+        return None
+
+
+def _stall(_number: int, _frame: object) -> None:
+    raise _Stalled
+
+
+@contextlib.contextmanager
+def _alarm(seconds: float) -> Iterator[None]:
+    """Interrupt the block after `seconds`, where signals can: on a Unix main thread."""
+    if (
+        not hasattr(signal, "setitimer")
+        or threading.current_thread() is not threading.main_thread()
+    ):
+        yield
+        return
+    handler = signal.signal(signal.SIGALRM, _stall)
+    timer = signal.setitimer(signal.ITIMER_REAL, seconds)
+    try:
+        yield
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, *timer)
+        signal.signal(signal.SIGALRM, handler)
