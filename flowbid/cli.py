@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from flowbid import signals
+from flowbid.replay import replay
 from flowbid_core.errors import InputError, RunError
 
 app = typer.Typer(
@@ -85,6 +86,9 @@ def doctor() -> None:
 
     rows = (("ok" if f.ok else "no", f.subject, f.text) for f in examine())
     views.console().print(views.table("", "|part|finding", rows, "|part|finding"))
+
+
+app.command()(replay)
 
 
 def main() -> None:

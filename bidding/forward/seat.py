@@ -7,6 +7,7 @@ import contextlib
 import math
 import signal
 import threading
+import time
 from collections.abc import Callable, Iterator
 from typing import TypeVar
 
@@ -34,6 +35,8 @@ class Seat:
         self._timeout = timeout
         self._complain = complain
         self._stalls = {"bid": 0, "observe": 0}
+        self._watched = False
+        self._deadline = math.inf
 
     def fit(self, history: History, terms: Terms, context: Context) -> None:
         """Fitting has no time limit. It also ends a suspension for stalling."""
@@ -58,12 +61,25 @@ class Seat:
         if hasattr(self._bidder, "observe"):
             self._call("observe", lambda: self._bidder.observe(observation, context))
 
+    @contextlib.contextmanager
+    def watched(self) -> Iterator[None]:
+        """Keep one alarm set for a block of many calls, each of which would set its own."""
+        self._watched = True
+        try:
+            with _alarm(self._timeout, self._ring):
+                yield
+        finally:
+            self._watched = False
+
     def _call(self, method: str, call: Callable[[], T]) -> T | None:
-        if max(self._stalls.values()) >= _STALLS_IN_A_ROW:
+        if _STALLS_IN_A_ROW in self._stalls.values():
             return None
         try:
-            with _alarm(self._timeout):
-                answer = call()
+            if self._watched:
+                answer = self._timed(call)
+            else:
+                with self.watched():
+                    answer = self._timed(call)
         except _Stalled:
             self._stalls[method] += 1
             out = self._stalls[method] >= _STALLS_IN_A_ROW
@@ -78,24 +94,39 @@ class Seat:
             return answer
         return None
 
+    def _timed(self, call: Callable[[], T]) -> T:
+        deadline = self._deadline = time.monotonic() + self._timeout
+        try:
+            answer = call()
+        finally:
+            self._deadline = math.inf
+        if time.monotonic() > deadline:  # where no alarm could interrupt it
+            raise _Stalled
+        return answer
 
-def _stall(_number: int, _frame: object) -> None:
-    raise _Stalled
+    def _ring(self, _number: int, _frame: object) -> None:
+        """Interrupt a call that is overdue, or else wait until one could be."""
+        left = self._deadline - time.monotonic()
+        signal.setitimer(signal.ITIMER_REAL, left if 0 < left < self._timeout else self._timeout)
+        if left <= 0:
+            raise _Stalled
 
 
 @contextlib.contextmanager
-def _alarm(seconds: float) -> Iterator[None]:
-    """Interrupt the block after `seconds`, where signals can: on a Unix main thread."""
+def _alarm(seconds: float, ring: Callable[[int, object], None]) -> Iterator[None]:
+    """Call `ring` after `seconds` in the block, where signals can: on a Unix main thread."""
     if (
         not hasattr(signal, "setitimer")
         or threading.current_thread() is not threading.main_thread()
     ):
         yield
         return
-    handler = signal.signal(signal.SIGALRM, _stall)
+    handler = signal.signal(signal.SIGALRM, ring)
     timer = signal.setitimer(signal.ITIMER_REAL, seconds)
     try:
         yield
     finally:
+        # `ring` sets the timer anew, so it is silenced first.
+        signal.signal(signal.SIGALRM, lambda _number, _frame: None)
         signal.setitimer(signal.ITIMER_REAL, *timer)
         signal.signal(signal.SIGALRM, handler)

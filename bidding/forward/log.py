@@ -1,0 +1,161 @@
+"""Auction logs as CSV: `utility` and `price`, optionally `estimate` and `bid`, and features.
+
+Rows are numbered as the file's lines are. Whatever could be read in two ways is refused.
+"""
+
+import csv
+import io
+import math
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bidding.forward.history import Floats, History
+from flowbid_core.errors import InputError
+
+PRICE_LIMIT = 10_000
+"""Bidders keep tables with an entry for each whole price."""
+
+_REQUIRED = "utility", "price"
+_RESERVED = *_REQUIRED, "estimate", "bid"
+_DELIMITERS = ",;\t|"
+_LIKE_A_NUMBER = re.compile(r"[-+\N{MINUS SIGN}]?[.,]?\d[\d\s',]*(\.\d*)?(,\d+)?([eE][-+]?\d+)?%?")
+
+
+def read_history(path: Path) -> History:
+    """Read a log that may be empty, and in which a lost row has a `bid` but no price."""
+    return _history(_read(path))
+
+
+def read_requests(path: Path) -> History:
+    """Read a log that can be replayed, so one with every price."""
+    table = _read(path)
+    requests = _history(table)
+    if not len(requests):
+        raise InputError(f"{path} has no requests below its header")
+    table.refuse("price", ~requests.won, "the price, which a replay needs for every request")
+    return requests
+
+
+def to_csv(history: History) -> str:
+    """Return the text that `read_history` reads back as `history`."""
+    reserved = {name: getattr(history, name) for name in _RESERVED}
+    columns = {name: c for name, c in (reserved | history.features).items() if c is not None}
+    text = io.StringIO()
+    writer = csv.writer(text, lineterminator="\n")
+    writer.writerow(columns)
+    writer.writerows(zip(*(map(_cell, c.tolist()) for c in columns.values()), strict=True))
+    return text.getvalue()
+
+
+def _cell(value: float | str) -> str:
+    if isinstance(value, str):
+        return value
+    return "" if math.isnan(value) else repr(value).removesuffix(".0")
+
+
+@dataclass(frozen=True)
+class _Table:
+    path: Path
+    lines: list[int]
+    cells: dict[str, list[str]]
+
+    def refuse(self, name: str, wrong: NDArray[np.bool_], expected: str) -> None:
+        if wrong.any():
+            row = int(wrong.argmax())
+            got = repr(self.cells[name][row][:40]) if self.cells[name][row] else "nothing"
+            place = f"{self.path}, row {self.lines[row]}, column {name}"
+            raise InputError(f"{place}: expected {expected}, got {got}")
+
+    def numbers(self, name: str, absent: NDArray[np.bool_] | None = None) -> Floats:
+        values = np.array([_number(cell) for cell in self.cells[name]], float)
+        wrong = ~np.isfinite(values) if absent is None else ~np.isfinite(values) & ~absent
+        self.refuse(name, wrong, "a plain number such as 1234.5")
+        return values
+
+    def feature(self, name: str) -> NDArray[Any]:
+        """A column that is mostly numbers is numbers, so that one slip cannot make it text."""
+        filled = [cell for cell in self.cells[name] if cell]
+        if 2 * sum(bool(_LIKE_A_NUMBER.fullmatch(cell)) for cell in filled) > len(filled):
+            return self.numbers(name)
+        return np.array(self.cells[name], str)
+
+
+def _number(cell: str) -> float:
+    try:
+        return float(cell)
+    except ValueError:
+        return math.nan
+
+
+def _history(table: _Table) -> History:
+    lost = np.array([not cell and "bid" in table.cells for cell in table.cells["price"]], bool)
+    columns = {
+        name: table.numbers(name, lost if name in _REQUIRED else None)
+        for name in _RESERVED
+        if name in table.cells
+    }
+    for name, values in columns.items():
+        table.refuse(name, values < 0, "zero or more")
+        if name in ("price", "bid"):
+            table.refuse(name, values % 1 > 0, "a whole number (use a smaller unit of money)")
+            table.refuse(name, values > PRICE_LIMIT, f"at most {PRICE_LIMIT} (use a larger unit)")
+    if "bid" in columns:
+        has_utility = np.array([bool(cell) for cell in table.cells["utility"]], bool)
+        table.refuse("price", lost & has_utility, "a price, since the row has a utility")
+        table.refuse("price", columns["price"] > columns["bid"], "no more than the winning bid")
+    features = {name: table.feature(name) for name in table.cells if name not in _RESERVED}
+    return History(features, **columns)
+
+
+def _read(path: Path) -> _Table:
+    try:
+        text = Path(path).read_text(encoding="utf-8-sig")
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from None
+    except UnicodeDecodeError as error:
+        row = error.object.count(b"\n", 0, error.start) + 1
+        raise InputError(f"{path}, row {row}: this is not UTF-8 text; save it as such") from None
+    lines, rows = _split(path, text)
+    if not rows:
+        raise InputError(f"{path} is empty; a log starts with a header such as utility,price")
+    names = [name.lower() for name in rows[0]]
+    for name in _REQUIRED:
+        if name not in names:
+            found = ", ".join(map(repr, rows[0]))[:200]
+            raise InputError(f"{path}, row {lines[0]}: the header has no column {name}: {found}")
+    for line, cells in zip(lines, rows, strict=True):
+        if len(cells) < len(names) and (missing := next(filter(None, names[len(cells) :]), "")):
+            raise InputError(f"{path}, row {line}, column {missing}: the row ends before it")
+        for column, cell in enumerate(cells):
+            if cell and (column >= len(names) or not names[column]):
+                place = f"{path}, row {line}, column {column + 1}"
+                raise InputError(f"{place}: the header has no name for {cell[:40]!r}")
+    columns: dict[str, list[str]] = {}
+    for column, name in enumerate(names):
+        if name in columns:
+            raise InputError(f"{path}, row {lines[0]}, column {column + 1}: {name} is named twice")
+        if name:
+            columns[name] = [cells[column] for cells in rows[1:]]
+    return _Table(path, lines[1:], columns)
+
+
+def _split(path: Path, text: str) -> tuple[list[int], list[list[str]]]:
+    """Return the rows that are not blank, and the line on which each starts."""
+    header = text.lstrip().partition("\n")[0]
+    delimiter = max(_DELIMITERS, key=header.count)
+    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
+    lines, rows, line = [], [], 1
+    try:
+        for row in reader:
+            if any(cells := [cell.strip() for cell in row]):
+                lines.append(line)
+                rows.append(cells)
+            line = reader.line_num + 1
+    except csv.Error as error:
+        raise InputError(f"{path}, row {line}: {error}; is a quote left open?") from None
+    return lines, rows
