@@ -1,0 +1,28 @@
+"""A bid in proportion to the estimated utility (Perlich et al. 2012)."""
+
+from pydantic import NonNegativeFloat
+
+from bidding.bidders.estimator import UtilityEstimator
+from bidding.bidders.tuning import Rehearsal, typical
+from bidding.forward.bidder import Request, Terms
+from bidding.forward.history import History
+from flowbid_core.plugins import Context
+
+
+class Lin:
+    """Bids b0·s/s̄. `b0` is tuned unless it is given."""
+
+    def __init__(self, b0: NonNegativeFloat | None = None) -> None:
+        self._tuned = b0 is None
+        self.b0 = b0 or 0.0
+        self._estimator = UtilityEstimator()
+
+    def fit(self, history: History, terms: Terms, context: Context) -> None:
+        self._estimator.fit(history)
+        self._mean = typical(self._estimator.mean)
+        if self._tuned:
+            rehearsal = Rehearsal(history, self._estimator.predict_all(history), terms, context)
+            self.b0 = rehearsal.best(lambda b0: b0 * (rehearsal.utility / self._mean))
+
+    def bid(self, request: Request, context: Context) -> float:
+        return self.b0 * self._estimator.predict(request) / self._mean

@@ -1,0 +1,25 @@
+"""A random bid, whatever the request (a baseline of Zhang, Yuan and Wang 2014)."""
+
+from pydantic import NonNegativeFloat
+
+from bidding.bidders.tuning import Rehearsal, estimate, generator
+from bidding.forward.bidder import Request, Terms
+from bidding.forward.history import History
+from flowbid_core.plugins import Context
+
+
+class Rand:
+    """Bids uniformly up to `upper`, which is tuned unless it is given."""
+
+    def __init__(self, upper: NonNegativeFloat | None = None) -> None:
+        self._tuned = upper is None
+        self.upper = upper or 0.0
+
+    def fit(self, history: History, terms: Terms, context: Context) -> None:
+        if self._tuned:
+            rehearsal = Rehearsal(history, estimate(history), terms, context)
+            shares = generator(context).random(len(rehearsal.utility))
+            self.upper = rehearsal.best(lambda upper: upper * shares)
+
+    def bid(self, request: Request, context: Context) -> float:
+        return self.upper * context.rng.random()
