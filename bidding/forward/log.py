@@ -148,7 +148,7 @@ def _split(path: Path, text: str) -> tuple[list[int], list[list[str]]]:
     """Return the rows that are not blank, and the line on which each starts."""
     header = text.lstrip().partition("\n")[0]
     delimiter = max(_DELIMITERS, key=header.count)
-    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
+    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=True)
     lines, rows, line = [], [], 1
     try:
         for row in reader:
