@@ -9,16 +9,15 @@ from pathlib import Path
 
 from ipinyou import load
 
-from bidding.bidders.lin import Lin
-from bidding.bidders.rlb import Rlb
-from bidding.forward.bidder import Bidder
+from bidding.bidders import BIDDER
 from bidding.forward.replay import default_terms, replay
+from flowbid_core.plugins import PluginSpec
 
 BUDGET = 1969
 EPISODE = 1000
-PUBLISHED: list[tuple[str, Bidder, tuple[int, int, int]]] = [
-    ("lin:b0=10", Lin(b0=10), (32_208, 71, 203_610)),
-    ("rlb", Rlb(), (39_680, 78, 304_375)),
+PUBLISHED: list[tuple[PluginSpec, tuple[int, int, int]]] = [
+    ({"use": "lin", "b0": 10}, (32_208, 71, 203_610)),
+    ({"use": "rlb"}, (39_680, 78, 304_375)),
 ]
 
 
@@ -30,8 +29,9 @@ def main() -> None:
     print("| Bidder | Source | Wins | Clicks | Spent |")
     print("|---|---|--:|--:|--:|")
     differing = []
-    for name, bidder, published in PUBLISHED:
-        outcome = replay(bidder, history, requests, terms)
+    for spec, published in PUBLISHED:
+        name = spec["use"]
+        outcome = replay(BIDDER.create(spec), history, requests, terms)
         replayed = outcome.wins, int(outcome.utility), outcome.spent
         for source, (wins, clicks, spent) in ("published", published), ("replayed", replayed):
             print(f"| `{name}` | {source} | {wins:,} | {clicks:,} | {spent:,} |")

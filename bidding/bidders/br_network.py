@@ -72,6 +72,8 @@ class Network:
             (weight.detach().double().numpy(), bias.detach().double().numpy())
             for weight, bias in layers
         ]
+        if len(y):  # Batches leave the level of a rare utility noisy, and Eq. 20 gives it exactly.
+            self._centre += float((y - self.utilities()[history.won]).mean())
 
     def utility(self, features: Features) -> float:
         return float(self._utility(self._encoding.of(features)))
