@@ -85,7 +85,8 @@ def _record(
     failure: RunError | None = None
     try:
         sink(results.started)
-        progress.say(progress.announce(experiment.network, results.measured))
+        if not silent:
+            progress.say(progress.announce(experiment.network, results.measured))
         play(sink)
     except Exception as error:
         failure = blame("flowbid", error)

@@ -35,6 +35,8 @@ def main() -> None:
             if job.cli:
                 progress.tell(report, results)
 
+    if job.cli:
+        progress.say(progress.announce(job.network, measured=True))
     supervisor = Supervisor(launcher, sink)
     try:
         testbed = Testbed(job, experiment, supervisor)

@@ -34,7 +34,7 @@ class Sandbox:
         self._interactive = interactive
         # Saved before sudo or the CLI can change it.
         self._terminal = termios.tcgetattr(sys.stdin) if interactive and os.isatty(0) else None
-        address = f"flowbid-{secrets.token_hex(16)}"
+        address = f"flowbid-{os.getpid()}-{secrets.token_hex(16)}"
         sudo = [capabilities.which("sudo") or "sudo", "--"] if os.geteuid() else []
         enter = [sys.executable, "-ISB", str(Path(__file__).with_name("enter.py")), address]
         with socket.socket(socket.AF_UNIX) as listener:

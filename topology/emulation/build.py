@@ -25,6 +25,17 @@ class _Net(mininet.net.Mininet):
         """Emulation.connect has done it."""
 
 
+class _Node(mininet.node.Node):
+    def popen(self, *args: Any, **kwargs: Any) -> Any:
+        # `mnexec -a` would lose the root and working folders, which breaks in a chroot.
+        attach = ["nsenter", f"--target={self.pid}", "--net", "--mount", "--root", "--wd"]
+        return super().popen(*args, **{"mncmd": ["mnexec", "-d", *attach], **kwargs})
+
+
+class Host(_Node, mininet.node.Host):
+    pass
+
+
 class _Interface(mininet.link.Intf):
     def config(self, ip: str | None = None, **_: Any) -> None:
         self.ip, self.prefixLen = ip, SUBNET.prefixlen if ip else None
@@ -41,7 +52,7 @@ class Controller(mininet.node.RemoteController):
         """The controller says so itself, and Mininet's probe would look like a broken switch."""
 
 
-class Switch(mininet.node.OVSSwitch):
+class Switch(_Node, mininet.node.OVSSwitch):
     def intfOpts(self, intf: mininet.link.Intf) -> str:
         return f"{super().intfOpts(intf)} -- set Port {intf} qos={self.params['qos']}"
 
@@ -56,7 +67,9 @@ class Emulation:
     def __init__(self, network: Network) -> None:
         self._network = network
         mininet.net.Mininet.inited = True  # or it would raise machine-wide limits
-        self.net = _Net(switch=Switch, controller=None, link=_Link, intf=_Interface, build=False)
+        self.net = _Net(
+            host=Host, switch=Switch, controller=None, link=_Link, intf=_Interface, build=False
+        )
         self.pids: dict[str, int] = {name: self.net.addHost(name).pid for name in network.hosts}
         _turn_ipv6_off()
         for pid in self.pids.values():

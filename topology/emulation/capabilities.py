@@ -19,6 +19,7 @@ PACKAGES = {
     "tc": "iproute2",
     "genl": "iproute2",
     "ping": "iputils-ping",
+    "nsenter": "util-linux",
     "unshare": "util-linux",
     "mount": "mount",
 }

@@ -17,11 +17,9 @@ def sandbox_of(live):
 
 def outside():
     """What a run must not change on the machine."""
-    sockets = Path("/proc/net/unix").read_text().splitlines()
     folders = [Path(folder) for folder in ("/run/lock", "/run/openvswitch", "/run/netns")]
     return {
         "interfaces": sorted(os.listdir("/sys/class/net")),
-        "sockets": sorted(row.split()[-1] for row in sockets if "flowbid" in row or "ovs" in row),
         "ports": {c.laddr for c in psutil.net_connections() if c.laddr.port in (6653, 7000, 7001)},
         "files": [sorted(folder.glob("*")) for folder in folders],
         "mounts": Path("/proc/self/mounts").read_text(),
@@ -52,10 +50,12 @@ def test_kill_9_leaves_no_process_interface_or_socket(flowbid, moment):
         live.read_until("Round 2")
     else:
         live.ask("o1 sleep 1000 &")
-    processes = sandbox_of(live)
+    processes, own_socket = sandbox_of(live), f"@flowbid-{live.process.pid}-"
+    assert own_socket in Path("/proc/net/unix").read_text()
     live.process.kill()
     assert len(processes) >= 5
     assert_gone(processes)
+    assert own_socket not in Path("/proc/net/unix").read_text()
     assert outside() == before
 
 
