@@ -1,28 +1,32 @@
-"""Economics, with no I/O: the auctioneer, mechanisms, reward rules, costs and owner strategies.
+"""Economics, with no I/O: both markets' auctioneers, mechanisms, costs, strategies and bidders.
 
-Equation numbers are those of Seo, Niyato and Elmroth, "Auction-based Federated Learning using
-Software-defined Networking for resource efficiency". The names here are all that a plug-in needs.
+The names here are all that a plug-in needs, but for `bidding.forward.history.History`.
 """
 
-from bidding.margin import AdaptiveMargin
-from bidding.mechanism import Clearing, Mechanism
-from bidding.score_auction import ScoreAuction, hire_until
-from bidding.strategy import Position, Strategy
+from bidding.forward.bidder import Bidder, Observation, Request, Terms
+from bidding.reverse.margin import AdaptiveMargin
+from bidding.reverse.mechanism import Clearing, Mechanism
+from bidding.reverse.score_auction import ScoreAuction, hire_until
+from bidding.reverse.strategy import Position, Strategy
 from flowbid_core.messages import Bid, Call, Outcome, Requirements, Result
 from flowbid_core.plugins import Context
 
 __all__ = [
     "AdaptiveMargin",
     "Bid",
+    "Bidder",
     "Call",
     "Clearing",
     "Context",
     "Mechanism",
+    "Observation",
     "Outcome",
     "Position",
+    "Request",
     "Requirements",
     "Result",
     "ScoreAuction",
     "Strategy",
+    "Terms",
     "hire_until",
 ]

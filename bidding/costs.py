@@ -1,4 +1,4 @@
-"""What a round of training costs an owner, in money, energy and modelled time."""
+"""What a round of training costs an owner, in money, energy and modelled time (Seo et al.)."""
 
 from dataclasses import dataclass
 

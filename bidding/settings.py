@@ -1,45 +1,22 @@
-"""The scenario's `market` section."""
+"""The scenario's `market` section, whose `kind` decides its other keys."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated
 
-from pydantic import Field, NonNegativeFloat, PositiveInt
+from pydantic import Discriminator, Tag
 
-from bidding.costs import CostSettings
-from bidding.margin import AdaptiveMargin
-from bidding.mechanism import Mechanism
-from bidding.score_auction import ScoreAuction
-from bidding.strategy import Strategy
-from flowbid_core.errors import InputError
-from flowbid_core.plugins import PluginSpec, Slot
-from flowbid_core.settings import Section
-
-MECHANISM = Slot[Mechanism](
-    "market.mechanism", ("announce", "clear", "settle"), {"score": ScoreAuction}
-)
-STRATEGY = Slot[Strategy]("market.strategy", ("bid",), {"margin": AdaptiveMargin})
+from bidding.forward.settings import ForwardSettings
+from bidding.reverse.settings import ReverseSettings
 
 
-class MarketSettings(Section):
-    kind: Literal["reverse"] = "reverse"
-    required_samples: PositiveInt | None = None
-    target_quality: Annotated[float, Field(gt=0, le=1)] | None = None
-    reject_below_sigma: NonNegativeFloat | None = 1.0
-    mechanism: PluginSpec = Field(default_factory=dict)
-    strategy: PluginSpec = Field(default_factory=dict)
-    costs: CostSettings = CostSettings()
+def _kind(section: object) -> str:
+    values = section if isinstance(section, dict) else getattr(section, "__dict__", {})
+    return f"kind={values.get('kind', 'reverse')}"
 
-    def resolve(self, samples_on_offer: int) -> Self:
-        """Return these settings with nothing left implicit, or say why no auction could work."""
-        required = self.required_samples or -(-samples_on_offer // 3)
-        if required > samples_on_offer:
-            raise InputError(
-                f"market.required_samples: {required:,} can never be met, "
-                f"as the owners hold {samples_on_offer:,} samples in all"
-            )
-        return self.model_copy(
-            update={
-                "required_samples": required,
-                "mechanism": MECHANISM.resolve(self.mechanism),
-                "strategy": STRATEGY.resolve(self.strategy),
-            }
-        )
+
+MarketSettings = Annotated[
+    Annotated[ReverseSettings, Tag("kind=reverse")]
+    | Annotated[ForwardSettings, Tag("kind=forward")],
+    Discriminator(
+        _kind, custom_error_type="kind", custom_error_message="its kind is reverse or forward"
+    ),
+]

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+import platformdirs
 from numpy.typing import NDArray
 
 from flowbid_core.errors import InputError
@@ -46,7 +47,7 @@ def locate(path: Path | None) -> Path:
 def download(url: str, checksums: Mapping[str, str]) -> Path:
     import pooch  # slow to import, and seldom needed
 
-    cache = Path(pooch.os_cache("flowbid")) / "fashion-mnist"
+    cache = platformdirs.user_cache_path("flowbid") / "fashion-mnist"
     for name, md5 in checksums.items():
         try:
             pooch.retrieve(url + name, f"md5:{md5}", name, cache)

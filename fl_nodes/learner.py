@@ -24,12 +24,17 @@ _SCORING_BATCH = 500
 
 
 class Learner:
-    def __init__(self, model: str, seed: int) -> None:
+    def __init__(self, model: str) -> None:
         torch.set_num_threads(1)
+        self._build = MODELS[model]
+        self._template = self._build()
+        self.model_bytes = sum(parameter.nbytes for parameter in self._template.parameters())
+
+    def fresh(self, seed: int) -> Weights:
+        """Return new weights. This borrows torch's global generator, so keep it to one thread."""
         with torch.random.fork_rng(devices=[]):
             torch.manual_seed(seed)
-            self._template = MODELS[model]()
-        self.initial: Weights = parameters_to_vector(self._template.parameters()).detach().numpy()
+            return parameters_to_vector(self._build().parameters()).detach().numpy()
 
     def train(self, weights: Weights, shard: Examples, task: Task, seed: int) -> Weights:
         """Return `weights` after plain SGD on `shard`."""

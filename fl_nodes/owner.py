@@ -1,18 +1,18 @@
-"""An owner: bids, trains if the global model reaches it, and uploads if it is accepted."""
+"""An owner: trains if a global model reaches it, uploads if it is accepted, and keeps its books.
+
+It needs no word of who hired it, since only that consumer's overlay can carry a model here.
+"""
 
 import functools
-import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
-from bidding.costs import Costs, Effort, profit
-from bidding.strategy import Position, Strategy
+from bidding.costs import Costs, profit
+from bidding.reverse.strategy import Position, Strategy
 from fl_nodes import aggregation
-from fl_nodes.datasets import Examples
-from fl_nodes.learner import Learner, Weights
-from flowbid_core import seeds
+from fl_nodes.workload import Change, Workload
 from flowbid_core.agents import Action, Compute, Computed, HangUp, Input, Received, Send, Start
 from flowbid_core.errors import RunError
 from flowbid_core.events import OwnerSettled
@@ -34,102 +34,96 @@ from flowbid_core.plugins import Context
 
 @dataclass(frozen=True)
 class _LocalModel:
-    update: Weights
+    change: Change
     report: Trained
 
 
 @dataclass
 class _Round:
-    call: Call
-    effort: Effort
-    bid: Bid | None
-    local: _LocalModel | None = None
+    number: int
+    price: float | None = None
+    consumer: str | None = None
+    change: Change | None = None
     cpu_seconds: float = 0.0
 
 
-@dataclass
 class Owner:
-    name: str
-    seed: int
-    strategy: Strategy
-    costs: Costs
-    learner: Learner
-    shard: Examples
-    validation: Examples
-    _round: _Round | None = None
-    _last: Result | None = None
+    """With a strategy it bids in a reverse market; without, it is put up in a forward one."""
+
+    def __init__(self, name: str, costs: Costs, workload: Workload, strategy: Strategy | None):
+        self._name = name
+        self._costs = costs
+        self._workload = workload
+        self._strategy = strategy
+        self._effort = costs.effort(workload.task.epochs)
+        self._round = _Round(1)
+        self._last: Result | None = None
 
     def handle(self, happened: Input, now: float) -> Iterator[Action]:
-        match happened, self._round:
-            case Start(), _:
-                yield Send(AUCTIONEER, Join(0))
-            case Received(sender, Call() as call), None if sender == AUCTIONEER:
-                yield from self._bid(call)
-            case Received(_, Verdict(factor=None)), _:
+        round = self._round
+        match happened:
+            case Start():
+                opening = Join(0) if self._strategy else self._workload.listing(self._name)
+                yield Send(AUCTIONEER, opening)
+            case Received(_, Verdict(factor=None)):
                 pass  # a rejection asks for nothing, and the round's Result may overtake it
-            case Received(_, message) as received, _Round() as round if (
-                message.round == round.call.round
-            ):
-                yield from self._receive(received, round, now)
-            case Received() as received, _:
-                yield received.refused_by(self.name)
-            case Computed(_LocalModel() as local, cpu_seconds), _Round() as round:
-                round.local, round.cpu_seconds = local, cpu_seconds
-                yield Send(round.call.consumer, local.report)
-
-    def _bid(self, call: Call) -> Iterator[Action]:
-        costs = self.costs
-        effort = costs.effort(call.requirements.task.epochs)
-        position = Position(self.name, costs.samples, costs.frequency_ghz, effort.cost, self._last)
-        context = Context(self.seed, self.name, call.round)
-        bid = self.strategy.bid(call, position, context)
-        if bid is not None and not (isinstance(bid, Bid) and bid.owner == self.name):
-            raise RunError(
-                f"{self.name}'s strategy {type(self.strategy).__name__} returned {bid!r}, "
-                "not position.offer(price) or None"
-            )
-        self._round = _Round(call, effort, bid)
-        yield from context.take_logged()
-        yield Send(AUCTIONEER, Answer(call.round, bid))
+            case Received(_, message) if message.round == round.number:
+                yield from self._receive(happened, round, now)
+            case Received():
+                yield happened.refused_by(self._name)
+            case Computed(_LocalModel() as local, cpu_seconds) if round.consumer:
+                round.change, round.cpu_seconds = local.change, cpu_seconds
+                yield Send(round.consumer, local.report)
 
     def _receive(self, received: Received, round: _Round, now: float) -> Iterator[Action]:
-        consumer = round.call.consumer
+        sender = received.sender
         match received.message:
-            case GlobalModel() as model if received.sender == consumer:
-                job = functools.partial(self._train, round.call, model, now - model.sent_at)
-                yield Compute(job, round.effort.seconds)
-            case Verdict(number, float(factor)) if received.sender == consumer and round.local:
-                integers, round.local = aggregation.encode(round.local.update, factor), None
-                yield Send(consumer, Update(number, integers))
-            case Result() as result if received.sender == AUCTIONEER:
-                self._round, self._last = None, result
-                yield HangUp(consumer)
+            case Call() as call if sender == AUCTIONEER and self._strategy:
+                yield from self._bid(self._strategy, call)
+            case GlobalModel() as model if sender != AUCTIONEER and not round.consumer:
+                round.consumer = sender
+                job = functools.partial(self._train, model, now - model.sent_at)
+                yield Compute(job, self._effort.seconds)
+            case Verdict(number, float(factor)) if sender == round.consumer and round.change:
+                integers, round.change = aggregation.encode(round.change.update, factor), None
+                yield Send(sender, Update(number, integers))
+            case Result() as result if sender == AUCTIONEER:
+                self._round, self._last = _Round(round.number + 1), result
+                if round.consumer:
+                    yield HangUp(round.consumer)
                 yield self._books(round, result)
                 yield Send(AUCTIONEER, Receipt(result.round))
             case _:
-                yield received.refused_by(self.name)
+                yield received.refused_by(self._name)
 
-    def _train(self, call: Call, model: GlobalModel, download_seconds: float) -> _LocalModel:
-        weights = np.frombuffer(model.weights, "<f4")
-        seed = seeds.derive(self.seed, "training", self.name, call.round)
-        trained = self.learner.train(weights, self.shard, call.requirements.task, seed)
-        update = trained - weights
-        peak = float(np.abs(update).max())
-        if not math.isfinite(peak):
+    def _bid(self, strategy: Strategy, call: Call) -> Iterator[Action]:
+        name, costs = self._name, self._costs
+        position = Position(name, costs.samples, costs.frequency_ghz, self._effort.cost, self._last)
+        context = Context(self._workload.seed, name, call.round)
+        bid = strategy.bid(call, position, context)
+        if bid is not None and not (isinstance(bid, Bid) and bid.owner == name):
             raise RunError(
-                f"{self.name}'s training diverged in round {call.round}; "
-                "lower training.learning_rate"
+                f"{name}'s strategy {type(strategy).__name__} returned {bid!r}, "
+                "not position.offer(price) or None"
             )
-        quality = self.learner.accuracy(trained, self.validation)
-        return _LocalModel(update, Trained(call.round, quality, peak, download_seconds))
+        self._round.price = bid.price if bid else None
+        yield from context.take_logged()
+        yield Send(AUCTIONEER, Answer(call.round, bid))
+
+    def _train(self, model: GlobalModel, download_seconds: float) -> _LocalModel:
+        weights = np.frombuffer(model.weights, "<f4")
+        change = self._workload.train(self._name, model.round, weights, model.task)
+        # In a forward market the consumer measures quality itself.
+        quality = self._workload.quality(weights + change.update) if self._strategy else None
+        return _LocalModel(change, Trained(model.round, quality, change.peak, download_seconds))
 
     def _books(self, round: _Round, result: Result) -> OwnerSettled:
-        effort = round.effort
+        effort = self._effort
         return OwnerSettled(
             result.round,
-            self.name,
+            self._name,
             cost=effort.cost,
-            price=round.bid.price if round.bid else None,
+            price=round.price,
             won=result.won,
             payment=result.payment,
             profit=profit(result.won, result.payment, effort.cost),

@@ -40,17 +40,18 @@ class Commands(cmd.Cmd):
         self._play(sys.maxsize)
 
     def do_auction(self, _line: str) -> None:
-        """Show the last round's bids, scores, qualities and payments."""
-        if round := self._last_round():
-            views.console().print(views.auction(round))
+        """Show the last auction: who bid what, who won, and what they paid."""
+        if self._last_round():
+            views.console().print(views.auction(self.driver.results))
 
     def do_overlay(self, _line: str) -> None:
-        """Show the overlay that is up: each winner, and its route from the consumer."""
+        """Show the overlays that are up: each winner, and its route from its consumer."""
         if round := self._last_round():
-            views.console().print(views.overlay(round, self.driver.network))
+            for share in round.shares.values():
+                views.console().print(views.overlay(share.overlay, self.driver.network))
 
     def do_cost(self, _line: str) -> None:
-        """Show what each round has cost, beside its prediction."""
+        """Show what rounds have cost, beside its prediction."""
         if self._last_round():
             views.console().print(views.cost(self.driver.results))
 

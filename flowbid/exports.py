@@ -3,23 +3,25 @@
 A figure that a backend cannot measure is None. docs/results.md says what each column means.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from flowbid.results import Results, Round
+from flowbid import forward_exports
+from flowbid.results import Results, Share
 from flowbid_core.events import FORMAT
 
 
 class RoundRow(NamedTuple):
     round: int
     consumer: str
-    bids: int
+    session: int | None
+    bids: int | None
     winners: int
     accepted: int
     samples: int
     threshold: float | None
-    quality: float
-    accuracy: float
+    quality: float | None
+    accuracy: float | None
     paid: float
     link_bytes: int | None
     predicted_link_bytes: int
@@ -73,56 +75,57 @@ class LinkRow(NamedTuple):
 def round_rows(results: Results) -> Iterator[RoundRow]:
     measured = results.measured
     for round in results.rounds:
-        yield RoundRow(
-            round=round.number,
-            consumer=round.auction.consumer,
-            bids=len(round.auction.bids),
-            winners=len(round.auction.winners),
-            accepted=round.accepted,
-            samples=round.samples,
-            threshold=round.model.threshold,
-            quality=round.model.quality,
-            accuracy=round.model.accuracy,
-            paid=round.paid,
-            link_bytes=round.measured_link_bytes if measured else None,
-            predicted_link_bytes=round.predicted_link_bytes,
-            control_bytes=round.cost.control_bytes if measured else None,
-            predicted_control_bytes=None if measured else round.cost.control_bytes,
-            flow_entries=round.overlay.flow_entries,
-            group_entries=round.overlay.group_entries,
-            flow_mods=round.flow_mods,
-            setup_seconds=round.overlay.setup_seconds,
-            transfer_seconds=round.model.transfer_seconds if measured else None,
-            predicted_transfer_seconds=round.cost.predicted_transfer_seconds,
-            cpu_seconds=round.cpu_seconds,
-            modelled_joules=round.joules,
-            modelled_compute_seconds=round.compute_seconds,
-            clock_seconds=round.clock,
-            wall_seconds=round.wall_seconds,
-        )
+        for share in round.shares.values():
+            score, cost = share.model.score, share.cost
+            yield RoundRow(
+                round=round.number,
+                consumer=share.consumer,
+                session=round.sold.session if round.sold else None,
+                bids=len(share.auction.bids) if share.auction else None,
+                winners=len(share.winners),
+                accepted=share.accepted,
+                samples=share.samples,
+                threshold=share.judged.threshold if share.judged else None,
+                quality=score.quality if score else None,
+                accuracy=score.accuracy if score else None,
+                paid=share.paid,
+                link_bytes=share.measured_link_bytes if measured else None,
+                predicted_link_bytes=share.predicted_link_bytes,
+                control_bytes=cost.control_bytes if measured else None,
+                predicted_control_bytes=None if measured else cost.control_bytes,
+                flow_entries=share.overlay.flow_entries,
+                group_entries=share.overlay.group_entries,
+                flow_mods=share.flow_mods,
+                setup_seconds=share.overlay.setup_seconds,
+                transfer_seconds=share.model.transfer_seconds if measured else None,
+                predicted_transfer_seconds=cost.predicted_transfer_seconds,
+                cpu_seconds=share.cpu_seconds,
+                modelled_joules=share.joules,
+                modelled_compute_seconds=share.compute_seconds,
+                clock_seconds=share.clock,
+                wall_seconds=round.wall_seconds,
+            )
 
 
-def bid_rows(round: Round) -> Iterator[AuctionRow]:
-    outcomes = {outcome.bid.owner: outcome for outcome in round.model.outcomes}
-    for bid in round.auction.bids:
+def bid_rows(share: Share) -> Iterator[AuctionRow]:
+    """Yield the bids of a reverse market's round."""
+    assert share.auction
+    assert share.judged
+    outcomes = {outcome.bid.owner: outcome for outcome in share.judged.outcomes}
+    for bid in share.auction.bids:
         outcome = outcomes.get(bid.owner)
         yield AuctionRow(
-            round.number,
-            round.auction.consumer,
+            share.auction.round,
+            share.consumer,
             bid.owner,
             bid.samples,
             bid.price,
-            score=round.auction.scores.get(bid.owner),
+            score=share.auction.scores.get(bid.owner),
             won=outcome is not None,
             quality=outcome.quality if outcome else None,
             accepted=outcome.accepted if outcome else None,
-            payment=round.booked.payments.get(bid.owner, 0.0),
+            payment=share.booked.payments.get(bid.owner, 0.0),
         )
-
-
-def auction_rows(results: Results) -> Iterator[AuctionRow]:
-    for round in results.rounds:
-        yield from bid_rows(round)
 
 
 def owner_rows(results: Results) -> Iterator[OwnerRow]:
@@ -132,32 +135,34 @@ def owner_rows(results: Results) -> Iterator[OwnerRow]:
 
 
 def link_rows(results: Results) -> Iterator[LinkRow]:
-    for round in results.rounds:
-        for link in round.cost.links:
+    for cost in (share.cost for share in results.shares):
+        for link in cost.links:
             ends = link.source, link.target
-            yield LinkRow(round.number, round.cost.consumer, *ends, link.measured, link.predicted)
+            yield LinkRow(cost.round, cost.consumer, *ends, link.measured, link.predicted)
 
 
-CSV_FILES: dict[str, tuple[tuple[str, ...], Callable[[Results], Iterator[tuple[object, ...]]]]] = {
-    "rounds.csv": (RoundRow._fields, round_rows),
-    "auctions.csv": (AuctionRow._fields, auction_rows),
-    "owners.csv": (OwnerRow._fields, owner_rows),
-    "links.csv": (LinkRow._fields, link_rows),
-}
+def tables(results: Results) -> dict[str, tuple[tuple[str, ...], Iterable[tuple[object, ...]]]]:
+    """Return the columns and rows of each CSV file."""
+    common = {
+        "rounds.csv": (RoundRow._fields, round_rows(results)),
+        "owners.csv": (OwnerRow._fields, owner_rows(results)),
+        "links.csv": (LinkRow._fields, link_rows(results)),
+    }
+    if not results.started.forward:
+        bids = (row for share in results.shares for row in bid_rows(share))
+        return {**common, "auctions.csv": (AuctionRow._fields, bids)}
+    forward = forward_exports
+    return {
+        **common,
+        "auctions.csv": (forward.BidRow._fields, forward.bid_rows(results)),
+        "consumers.csv": (forward.ConsumerRow._fields, forward.consumer_rows(results)),
+    }
 
 
 def summary(results: Results) -> dict[str, object]:
-    rounds, ended, network = results.rounds, results.ended, results.network
-    last = rounds[-1].model if rounds else None
-    link_bytes = sum(round.measured_link_bytes for round in rounds)
-    consumer = {
-        "bidder": None,
-        "rounds": len(rounds),
-        "accuracy": last and last.accuracy,
-        "spent": sum((round.paid for round in rounds), 0.0),
-        "revenue": None,
-        "model_sha256": last and last.model_sha256,
-    }
+    shares, ended, network = results.shares, results.ended, results.network
+    link_bytes = sum(share.measured_link_bytes for share in shares)
+    entries = (sum(s.overlay.flow_entries for s in r.shares.values()) for r in results.rounds)
     return {
         "format": FORMAT,
         "status": ended.status if ended else "stopped",
@@ -165,19 +170,35 @@ def summary(results: Results) -> dict[str, object]:
         "backend": results.started.backend,
         "datapath": network and network.datapath,
         "controller": network and network.controller,
-        "consumers": dict.fromkeys(results.started.consumers, consumer),
+        "consumers": {name: _consumer(results, name) for name in results.started.consumers},
         "overlay": {
             "measured": results.measured,
             "link_bytes": link_bytes if results.measured else None,
-            "predicted_link_bytes": sum(round.predicted_link_bytes for round in rounds),
-            "control_bytes": sum(round.cost.control_bytes for round in rounds),
-            "peak_flow_entries": max((round.overlay.flow_entries for round in rounds), default=0),
-            "flow_mods": sum(round.flow_mods for round in rounds),
+            "predicted_link_bytes": sum(share.predicted_link_bytes for share in shares),
+            "control_bytes": sum(share.cost.control_bytes for share in shares),
+            "peak_flow_entries": max(entries, default=0),
+            "flow_mods": sum(share.flow_mods for share in shares),
         },
-        "clock_seconds": rounds[-1].clock if rounds else 0.0,
         "seconds": {
             "startup": network and network.seconds,
-            "rounds": [round.wall_seconds for round in rounds],
+            "rounds": [round.wall_seconds for round in results.rounds],
             "total": ended and ended.seconds,
         },
+    }
+
+
+def _consumer(results: Results, name: str) -> dict[str, object]:
+    forward, score, totals = (
+        results.started.forward,
+        results.score_of(name),
+        results.totals_of(name),
+    )
+    return {
+        "bidder": forward and forward.bidders[name],
+        "rounds": len(results.scored),
+        "accuracy": score and score.accuracy,
+        "spent": sum((round.shares[name].paid for round in results.scored), 0.0),
+        "revenue": totals and totals.revenue,
+        "roi": totals and totals.roi,
+        "model_sha256": score and score.model_sha256,
     }

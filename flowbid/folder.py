@@ -4,20 +4,25 @@ import csv
 import io
 import itertools
 import json
+import re
 import time
 from pathlib import Path
 from typing import Self
 
 import msgspec
 
-from flowbid import exports, views
+from bidding.forward import log
+from flowbid import exports, forward_exports, views
 from flowbid.results import Results
 from flowbid_core.errors import InputError
 from flowbid_core.events import FORMAT, AnyEvent, Event, RoundEnded, RunStarted
 from flowbid_core.reports import Checkpoint, Report
 
 EVENTS = "events.jsonl"
-_FILES = EVENTS, "scenario.yaml", "summary.json", "report.html", *exports.CSV_FILES
+_OURS = re.compile(
+    r"scenario\.yaml|summary\.json|report\.html|(rounds|auctions|owners|links|consumers)\.csv"
+    r"|c\d+\.(safetensors|history\.csv)"
+)
 
 
 def require_unused(path: Path) -> None:
@@ -30,7 +35,7 @@ def require_unused(path: Path) -> None:
         raise InputError(f"cannot use {path} for results: {error.strerror}") from None
     if EVENTS in present:
         raise InputError(f"{path} already holds a run; choose another --out")
-    if clashes := [name for name in present if name in _FILES or name.endswith(".safetensors")]:
+    if clashes := [name for name in present if _OURS.fullmatch(name)]:
         raise InputError(f"{path} already holds {clashes[0]}; choose another --out")
 
 
@@ -95,12 +100,20 @@ def read(path: Path) -> Results:
 
 
 def write_results(path: Path, results: Results, report: bool) -> None:
-    for name, (columns, rows) in exports.CSV_FILES.items():
-        csv.writer(text := io.StringIO(), lineterminator="\n").writerows([columns, *rows(results)])
+    for name, (columns, rows) in exports.tables(results).items():
+        cells = (map(_as_text, row) for row in (columns, *rows))
+        csv.writer(text := io.StringIO(), lineterminator="\n").writerows(cells)
         _replace(path / name, text.getvalue().encode())
+    for consumer, history in forward_exports.histories(results).items():
+        _replace(path / f"{consumer}.history.csv", log.to_csv(history).encode())
     _replace(path / "summary.json", json.dumps(exports.summary(results), indent=2).encode() + b"\n")
     if report:
         _replace(path / "report.html", views.page(results).encode())
+
+
+def _as_text(cell: object) -> object:
+    """Keep a spreadsheet from taking a user's label for a formula."""
+    return f"'{cell}" if isinstance(cell, str) and cell.startswith(tuple("=+-@\t\r")) else cell
 
 
 def _make_new(stem: Path) -> Path:

@@ -1,10 +1,18 @@
 """Telling a run as it goes, in lines that read as well in a log as in a terminal."""
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
-from flowbid.results import Results, Round
-from flowbid_core.events import AuctionCleared, NetworkUp, OverlayInstalled, Refused, RoundEnded
+from flowbid.results import Results, Round, Share
+from flowbid_core.events import (
+    AuctionCleared,
+    BidderFaulted,
+    Forward,
+    NetworkUp,
+    OverlayInstalled,
+    Refused,
+    RoundEnded,
+)
 from flowbid_core.reports import Report
 from flowbid_core.units import format_bytes
 from topology.network import Network
@@ -14,11 +22,13 @@ _NAMES_SHOWN = 10
 
 def announce(network: Network, measured: bool) -> str:
     trunks = len(network.links) - len(network.hosts)
-    home = network.title(network.hosts[network.consumer].switch)
+    first, *others = network.consumers
+    home = network.title(network.hosts[first].switch)
+    consumers = f"{len(network.consumers)} consumers" if others else f"{first} at {home}"
     return (
         f"{'Starting Mininet on' if measured else 'Simulating'} {network.name}: "
         f"{len(network.switches)} switches, {trunks} links, {len(network.owners)} owners, "
-        f"{network.consumer} at {home}"
+        f"{consumers}"
     )
 
 
@@ -41,24 +51,53 @@ def _lines(report: Report, results: Results) -> Iterator[str]:
             shown = " ".join(winners[:_NAMES_SHOWN]) + " ..." * (len(winners) > _NAMES_SHOWN)
             yield f"\nRound {number} of {results.started.rounds}"
             yield f"  auction   {len(bids)} bids, {len(winners)} winners  {shown}".rstrip()
-        case OverlayInstalled(setup_seconds=seconds):
+        case OverlayInstalled(setup_seconds=seconds) if not results.started.forward:
             took = "" if seconds is None else f", in {seconds * 1000:.0f} ms"
             yield f"  overlay   {report.added} rules added and {report.removed} removed{took}"
+        case RoundEnded() if results.started.forward:
+            yield from _forward_ending(
+                results.rounds[-1], results.started.forward, results.measured
+            )
         case RoundEnded():
-            yield from _ending(results.rounds[-1], results.measured)
+            yield from _reverse_ending(results.shares[-1], results.measured)
+        case BidderFaulted(_, consumer, bidder, fault, times):
+            yield f"  fault     {consumer}'s bidder {bidder} {fault}" + f" ({times} times)" * (
+                times > 1
+            )
         case Refused(host, sender, reason):
             yield f"  refused   by {host}, from {sender}: {reason}"
 
 
-def _ending(round: Round, measured: bool) -> Iterator[str]:
-    required = round.auction.required_samples
-    if round.samples < required:
-        yield f"  short     the winners held {round.samples:,} of {required:,} samples"
+def _reverse_ending(share: Share, measured: bool) -> Iterator[str]:
+    assert share.auction
+    assert share.model.score
+    required, score = share.auction.required_samples, share.model.score
+    if share.samples < required:
+        yield f"  short     the winners held {share.samples:,} of {required:,} samples"
     yield (
-        f"  training  {round.accepted} models accepted for {round.paid:,.1f}; "
-        f"accuracy {round.model.accuracy:.1%}"
+        f"  training  {share.accepted} models accepted for {share.paid:,.1f}; "
+        f"accuracy {score.accuracy:.1%}"
     )
-    counted = f"{format_bytes(round.measured_link_bytes)} measured, " if measured else ""
-    yield f"  links     {counted}{format_bytes(round.predicted_link_bytes)} predicted"
-    if round.model.target_reached:
-        yield f"  target    reached, with a quality of {round.model.quality:.1%}"
+    yield f"  links     {_link_bytes([share], measured)}"
+    if share.model.target_reached:
+        yield f"  target    reached, with a quality of {score.quality:.1%}"
+
+
+def _forward_ending(round: Round, forward: Forward, measured: bool) -> Iterator[str]:
+    shares = list(round.shares.values())
+    links = _link_bytes(shares, measured)
+    if sold := round.opened:
+        hired, paid = sum(len(s.winners) for s in shares), sum(s.paid for s in shares)
+        sales = f"{hired} of {len(sold.sales)} owners sold for {paid:,.0f}"
+        if sold.warmup:
+            yield f"Warm-up {sold.session} of {forward.warmup_sessions}: {sales}; {links}"
+            return
+        yield f"\nSession {sold.session - forward.warmup_sessions} of {forward.sessions}: {sales}"
+    accuracies = [share.model.score.accuracy for share in shares if share.model.score]
+    span = f"{min(accuracies):.1%} to {max(accuracies):.1%}"
+    yield f"  round {round.number}: accuracy {span}; {links}"
+
+
+def _link_bytes(shares: Sequence[Share], measured: bool) -> str:
+    counted = f"{format_bytes(sum(s.measured_link_bytes for s in shares))} measured, " * measured
+    return f"{counted}{format_bytes(sum(s.predicted_link_bytes for s in shares))} predicted"

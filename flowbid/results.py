@@ -1,12 +1,16 @@
 """A run's events, folded into whole rounds."""
 
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import Any
 
+from bidding.forward.totals import Totals
 from flowbid_core.events import (
     AuctionCleared,
+    BidderFaulted,
     CostCounted,
+    Listed,
     ModelAggregated,
+    ModelsJudged,
     NetworkUp,
     OverlayInstalled,
     OwnerSettled,
@@ -14,33 +18,41 @@ from flowbid_core.events import (
     RoundEnded,
     RunEnded,
     RunStarted,
+    Score,
+    SessionSold,
+    UtilitiesMeasured,
 )
 
-E = TypeVar("E")
+_OF_A_CONSUMER = (
+    AuctionCleared,
+    OverlayInstalled,
+    ModelsJudged,
+    ModelAggregated,
+    UtilitiesMeasured,
+    PaymentsBooked,
+    CostCounted,
+)
 
 
 @dataclass(frozen=True)
-class Round:
-    auction: AuctionCleared
+class Share:
+    """One consumer's part of a round. `auction` and `judged` belong to the reverse market."""
+
+    consumer: str
     overlay: OverlayInstalled
     model: ModelAggregated
     booked: PaymentsBooked
     cost: CostCounted
-    owners: list[OwnerSettled]
-    wall_seconds: float
+    auction: AuctionCleared | None
+    judged: ModelsJudged | None
+    utilities: dict[str, float]
+    winners: list[OwnerSettled]
+    samples: int
     clock_before: float
 
     @property
-    def number(self) -> int:
-        return self.auction.round
-
-    @property
     def accepted(self) -> int:
-        return sum(outcome.accepted for outcome in self.model.outcomes)
-
-    @property
-    def samples(self) -> int:
-        return sum(outcome.bid.samples for outcome in self.model.outcomes)
+        return sum(o.accepted for o in self.judged.outcomes) if self.judged else len(self.winners)
 
     @property
     def paid(self) -> float:
@@ -60,21 +72,41 @@ class Round:
 
     @property
     def joules(self) -> float:
-        return sum(owner.joules for owner in self.owners)
+        return sum((owner.joules for owner in self.winners), 0.0)
 
     @property
     def cpu_seconds(self) -> float:
-        return self.model.cpu_seconds + sum(owner.cpu_seconds for owner in self.owners)
+        return self.model.cpu_seconds + sum(owner.cpu_seconds for owner in self.winners)
 
     @property
     def compute_seconds(self) -> float:
         """Winners train side by side, so the slowest sets the time."""
-        return max(owner.compute_seconds for owner in self.owners)
+        return max((owner.compute_seconds for owner in self.winners), default=0.0)
 
     @property
     def clock(self) -> float:
-        """The experiment clock at the end of this round."""
+        """The experiment clock at the end of this round. It starts with the consumer's model."""
         return self.clock_before + self.model.transfer_seconds + self.compute_seconds
+
+
+@dataclass(frozen=True)
+class Round:
+    """`sold` is the forward market's auction, which every round of its session shares."""
+
+    number: int
+    shares: dict[str, Share]
+    owners: list[OwnerSettled]
+    sold: SessionSold | None
+    wall_seconds: float
+
+    @property
+    def warmup(self) -> bool:
+        return bool(self.sold and self.sold.warmup)
+
+    @property
+    def opened(self) -> SessionSold | None:
+        """The auction, if this round held it."""
+        return self.sold if self.sold and self.sold.round == self.number else None
 
 
 @dataclass
@@ -83,10 +115,13 @@ class Results:
 
     started: RunStarted
     network: NetworkUp | None = None
+    listed: Listed | None = None
     rounds: list[Round] = field(default_factory=list)
+    faults: list[BidderFaulted] = field(default_factory=list)
     ended: RunEnded | None = None
-    _latest: dict[type, Any] = field(default_factory=dict)
-    _owners: list[OwnerSettled] = field(default_factory=list)
+    _sold: SessionSold | None = None
+    _latest: dict[tuple[type, str], Any] = field(default_factory=dict)
+    _owners: dict[str, OwnerSettled] = field(default_factory=dict)
 
     @property
     def measured(self) -> bool:
@@ -94,35 +129,77 @@ class Results:
 
     @property
     def complete(self) -> bool:
-        reached = any(round.model.target_reached for round in self.rounds[-1:])
+        last = (share for round in self.rounds[-1:] for share in round.shares.values())
+        reached = any(share.model.target_reached for share in last)
         return reached or len(self.rounds) >= self.started.rounds
+
+    @property
+    def scored(self) -> list[Round]:
+        """The rounds after the warm-up."""
+        return [round for round in self.rounds if not round.warmup]
+
+    @property
+    def shares(self) -> list[Share]:
+        return [share for round in self.rounds for share in round.shares.values()]
+
+    def score_of(self, consumer: str) -> Score | None:
+        return self.rounds[-1].shares[consumer].model.score if self.rounds else None
+
+    def totals_of(self, consumer: str) -> Totals | None:
+        """Return what a forward market's consumer bought after the warm-up."""
+        if not self.started.forward:
+            return None
+        totals = Totals(self.started.forward.value)
+        for share in (round.shares[consumer] for round in self.scored):
+            for owner, utility in share.utilities.items():
+                totals.add(round(share.booked.payments[owner]), utility, self.samples_of(owner))
+        return totals
+
+    def samples_of(self, owner: str) -> int:
+        assert self.listed
+        return self.listed.listings[owner].samples
 
     def add(self, event: object) -> None:
         match event:
             case NetworkUp():
                 self.network = event
+            case Listed():
+                self.listed = event
+            case SessionSold():
+                self._sold = event
+            case BidderFaulted():
+                self.faults.append(event)
+            case OwnerSettled():
+                self._owners[event.owner] = event
+            case RoundEnded():
+                shares = {name: self._share(name, event.round) for name in self.started.consumers}
+                owners = sorted(self._owners.values(), key=lambda books: int(books.owner[1:]))
+                self.rounds.append(Round(event.round, shares, owners, self._sold, event.seconds))
+                self._latest, self._owners = {}, {}
             case RunEnded():
                 self.ended = event
-            case OwnerSettled():
-                self._owners.append(event)
-            case RoundEnded():
-                self.rounds.append(self._close(event))
-            case _:
-                self._latest[type(event)] = event
+            case _ if isinstance(event, _OF_A_CONSUMER):
+                self._latest[type(event), event.consumer] = event
 
-    def _close(self, ended: RoundEnded) -> Round:
-        owners, self._owners = self._owners, []
-        return Round(
-            self._take(AuctionCleared),
-            self._take(OverlayInstalled),
-            self._take(ModelAggregated),
-            self._take(PaymentsBooked),
-            self._take(CostCounted),
-            sorted(owners, key=lambda books: int(books.owner[1:])),
-            ended.seconds,
-            clock_before=self.rounds[-1].clock if self.rounds else 0.0,
+    def _share(self, consumer: str, number: int) -> Share:
+        latest = self._latest
+        overlay, judged = latest[OverlayInstalled, consumer], latest.get((ModelsJudged, consumer))
+        measured = latest.get((UtilitiesMeasured, consumer))
+        if judged:
+            samples = sum(outcome.bid.samples for outcome in judged.outcomes)
+        else:
+            samples = sum(map(self.samples_of, overlay.routes))
+        fresh_model = number == (self._sold.round if self._sold else 1)
+        return Share(
+            consumer,
+            overlay,
+            latest[ModelAggregated, consumer],
+            latest[PaymentsBooked, consumer],
+            latest[CostCounted, consumer],
+            latest.get((AuctionCleared, consumer)),
+            judged,
+            measured.utilities if measured else {},
+            [self._owners[winner] for winner in overlay.routes],
+            samples,
+            clock_before=0.0 if fresh_model else self.rounds[-1].shares[consumer].clock,
         )
-
-    def _take(self, kind: type[E]) -> E:
-        event: E = self._latest.pop(kind)
-        return event

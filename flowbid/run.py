@@ -1,7 +1,6 @@
 """One run from the launcher's side: check everything, claim the folder, play, and save."""
 
 import contextlib
-import importlib.metadata
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -13,7 +12,7 @@ from flowbid.commands import SimulatorCLI
 from flowbid.results import Results
 from flowbid.scenario import Experiment
 from flowbid_core.errors import RunError, blame
-from flowbid_core.events import FORMAT, NetworkUp, RoundEnded, RunEnded, RunStarted, Status
+from flowbid_core.events import NetworkUp, RoundEnded, RunEnded, Status
 from flowbid_core.reports import Report
 
 
@@ -33,13 +32,7 @@ def run(experiment: Experiment, options: Options, began: float) -> Results:
     """
     if options.out:
         folder.require_unused(options.out)
-    started = RunStarted(
-        FORMAT,
-        importlib.metadata.version("flowbid"),
-        "simulator" if options.simulate else "mininet",
-        (experiment.network.consumer,),
-        experiment.scenario.training.rounds,
-    )
+    started = experiment.opening("simulator" if options.simulate else "mininet")
     results = Results(started)
     if options.simulate:
         _record(
@@ -98,7 +91,7 @@ def _record(
         with signals.held(), contextlib.closing(out):
             sink(RunEnded(status, seconds, cause, trace))
             folder.write_results(out.path, results, options.report)
-        if results.rounds:
+        if results.scored:
             with (terminal := views.console()).capture() as table:
                 terminal.print("", views.closing(results))
             progress.say(table.get().rstrip())

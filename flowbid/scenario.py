@@ -1,14 +1,18 @@
 """A scenario: everything that decides a run. Each package owns the section that it reads."""
 
+import importlib.metadata
 from dataclasses import dataclass
 from typing import Annotated
 
 from pydantic import Field
 
+from bidding.forward.settings import ForwardSettings
+from bidding.reverse.settings import ReverseSettings
 from bidding.settings import MarketSettings
 from fl_nodes import datasets
 from fl_nodes.settings import DataSettings, TrainingSettings
 from flowbid_core.errors import InputError
+from flowbid_core.events import FORMAT, BackendName, Forward, RunStarted
 from flowbid_core.settings import Section
 from flowbid_core.units import Duration
 from topology.network import Network
@@ -30,7 +34,7 @@ class Scenario(Section):
     network: NetworkSettings = NetworkSettings()
     data: DataSettings = DataSettings()
     training: TrainingSettings = TrainingSettings()
-    market: MarketSettings = MarketSettings()
+    market: MarketSettings = ReverseSettings()
     timeouts: Timeouts = Timeouts()
 
 
@@ -41,11 +45,21 @@ class Experiment:
     scenario: Scenario
     network: Network
 
+    def opening(self, backend: BackendName) -> RunStarted:
+        """Return the first event of a run of this experiment."""
+        market, rounds, forward = self.scenario.market, self.scenario.training.rounds, None
+        if isinstance(market, ForwardSettings):
+            labels = {consumer: market.label_of(consumer) for consumer in market.consumers}
+            forward = Forward(labels, market.value, market.warmup_sessions, market.sessions)
+            rounds = len(market.stages(rounds))
+        version = importlib.metadata.version("flowbid")
+        return RunStarted(FORMAT, version, backend, market.consumers, rounds, forward)
+
 
 def resolve(scenario: Scenario) -> Experiment:
     """Check what no section can check alone, fetching the data set if need be."""
     data = scenario.data
-    network = place(scenario.network, data.owners, scenario.seed)
+    network = place(scenario.network, scenario.market.consumers, data.owners, scenario.seed)
     on_offer = sum(data.samples_of(scenario.seed, owner) for owner in network.owners)
     market = scenario.market.resolve(on_offer)
     if data.path:

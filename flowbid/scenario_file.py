@@ -21,7 +21,7 @@ BUILT_IN = {
     file.stem: file for file in sorted(Path(__file__).with_name("scenarios").glob("*.yaml"))
 }
 _SIZE_LIMIT = 2**20
-_PLUGINS = "mechanism", "strategy"
+_PLUGINS = "mechanism", "strategy", "bidders"
 
 
 def load(name: str, overrides: Iterable[str] = ()) -> Scenario:
@@ -72,17 +72,22 @@ def _parse(content: bytes | str, source: str) -> Any:
 def _anchor_paths(values: dict[str, Any], folder: Path) -> None:
     """Make the file's paths start at its own folder. Those of --set start at the working one."""
 
-    def anchor(section: Any, key: str) -> None:
+    def anchor(section: Any, key: str | int) -> None:
         section[key] = str(folder / Path(section[key]).expanduser())
 
     match values:
         case {"data": {"path": str()} as data}:
             anchor(data, "path")
-    for key in _PLUGINS:
-        holder = values.get("market")
-        if isinstance(holder, dict) and isinstance(holder.get(key), dict):
+    market = values.get("market")
+    if not isinstance(market, dict):
+        return
+    places: list[tuple[Any, Any]] = [(market, key) for key in _PLUGINS if key in market]
+    if isinstance(bidders := market.get("bidders"), list):
+        places += ((bidders, position) for position in range(len(bidders)))
+    for holder, key in places:
+        if isinstance(holder[key], dict) and "use" in holder[key]:
             holder, key = holder[key], "use"
-        if isinstance(holder, dict) and IN_FILE.fullmatch(str(holder.get(key))):
+        if isinstance(holder[key], str) and IN_FILE.fullmatch(holder[key]):
             anchor(holder, key)
 
 

@@ -12,9 +12,8 @@ from flowbid.scenario import Experiment
 from flowbid_core import wire
 from flowbid_core.agents import Compute, Computed, HangUp, Input, Received, Send, Start
 from flowbid_core.errors import RunError, blame
-from flowbid_core.events import CostCounted
 from flowbid_core.messages import AUCTIONEER, Message
-from flowbid_core.reports import Begin, Flow, Flows, ListFlows, Report
+from flowbid_core.reports import Begin, Counted, Flow, Flows, ListFlows, Report
 from sdn_app.controller import Controller
 from sdn_app.simulated import SimulatedFabric
 
@@ -23,16 +22,17 @@ class Simulator:
     def __init__(self, experiment: Experiment, sink: Sink) -> None:
         scenario, network = experiment.scenario, experiment.network
         self._sink = sink
-        self._consumer = network.consumer
+        self._consumers = network.consumers
         self._fabric = SimulatedFabric(network)
         self._agents = {
-            AUCTIONEER: Controller(network, scenario.market.mechanism, scenario.seed, self._fabric),
+            AUCTIONEER: Controller(
+                network, scenario.market, scenario.training.rounds, scenario.seed, self._fabric
+            ),
             **populate(
                 scenario.seed,
                 scenario.data,
                 scenario.training,
                 scenario.market,
-                network.consumer,
                 network.owners,
             ),
         }
@@ -45,8 +45,9 @@ class Simulator:
         self._run()
 
     def play(self, round: int) -> None:
-        self._schedule(self._now, self._consumer, Begin(round))
-        if not isinstance(self._run(), CostCounted):
+        for consumer in self._consumers:
+            self._schedule(self._now, consumer, Begin(round))
+        if not isinstance(self._run(), Counted):
             raise RunError(f"round {round} cannot finish: every agent waits for another")
 
     def flows(self) -> Sequence[Flow]:

@@ -7,8 +7,9 @@ from rich import box
 from rich.console import Console, Group
 from rich.table import Table
 
-from flowbid import exports
-from flowbid.results import Results, Round
+from flowbid import exports, forward_exports
+from flowbid.results import Results, Round, Share
+from flowbid_core.events import OverlayInstalled
 from flowbid_core.reports import Flow
 from flowbid_core.units import format_bytes
 from topology.catalog import Graph
@@ -51,48 +52,75 @@ def table(title: str, columns: str, rows: Iterable[Sequence[object]], words: str
 
 
 def closing(results: Results) -> Table:
-    """The whole run in one column of figures, each with where it comes from."""
-    rounds, last = results.rounds, results.rounds[-1]
+    """The whole run, once it has a round after any warm-up."""
+    return consumers(results) if results.started.forward else totals(results)
+
+
+def totals(results: Results) -> Table:
+    """A reverse market in one column of figures, each with where it comes from."""
+    shares, last = results.shares, results.shares[-1]
     source = "measured" if results.measured else "predicted"
-    wins = sum(len(round.auction.winners) for round in rounds)
-    hired = {owner for round in rounds for owner in round.auction.winners}
-    accepted = sum(round.accepted for round in rounds)
-    measured = format_bytes(sum(round.measured_link_bytes for round in rounds))
+    wins = [winner.owner for share in shares for winner in share.winners]
+    measured = format_bytes(sum(share.measured_link_bytes for share in shares))
+    assert last.model.score
     rows = [
-        ("rounds", len(rounds), ""),
-        ("accuracy", f"{last.model.accuracy:.1%}", "measured on the test set"),
-        ("owners hired", f"{len(hired)} of {len(last.owners)}", ""),
-        ("models accepted", f"{accepted} of {wins}", ""),
-        ("paid", f"{sum(round.paid for round in rounds):,.1f}", ""),
+        ("rounds", len(shares), ""),
+        ("accuracy", f"{last.model.score.accuracy:.1%}", "measured on the test set"),
+        ("owners hired", f"{len(set(wins))} of {len(results.rounds[-1].owners)}", ""),
+        ("models accepted", f"{sum(share.accepted for share in shares)} of {len(wins)}", ""),
+        ("paid", f"{sum(share.paid for share in shares):,.1f}", ""),
         *([("link bytes", measured, "measured")] if results.measured else []),
-        ("link bytes", format_bytes(sum(r.predicted_link_bytes for r in rounds)), "predicted"),
-        ("control bytes", format_bytes(sum(r.cost.control_bytes for r in rounds)), source),
-        ("peak flow entries", max(round.overlay.flow_entries for round in rounds), ""),
-        ("flow-mods", sum(round.flow_mods for round in rounds), ""),
-        ("transfer time", f"{sum(r.model.transfer_seconds for r in rounds):.1f} s", source),
-        ("CPU time", f"{sum(round.cpu_seconds for round in rounds):.1f} s", "measured"),
-        ("energy", f"{sum(round.joules for round in rounds):.1f} J", "modelled"),
+        ("link bytes", format_bytes(sum(s.predicted_link_bytes for s in shares)), "predicted"),
+        ("control bytes", format_bytes(sum(s.cost.control_bytes for s in shares)), source),
+        ("peak flow entries", max(share.overlay.flow_entries for share in shares), ""),
+        ("flow-mods", sum(share.flow_mods for share in shares), ""),
+        ("transfer time", f"{sum(s.model.transfer_seconds for s in shares):.1f} s", source),
+        ("CPU time", f"{sum(share.cpu_seconds for share in shares):.1f} s", "measured"),
+        ("energy", f"{sum(share.joules for share in shares):.1f} J", "modelled"),
         ("experiment clock", f"{last.clock:.1f} s", f"{source} transfers, modelled training"),
     ]
-    return table(
-        "", f"{last.auction.consumer}|total|source", rows, f"{last.auction.consumer}|source"
+    return table("", f"{last.consumer}|total|source", rows, f"{last.consumer}|source")
+
+
+def consumers(results: Results) -> Table:
+    source = "measured" if results.measured else "predicted"
+    rows = (
+        (
+            f"{row.consumer} {row.bidder}",
+            f"{row.revenue:,.0f}",
+            row.spent,
+            _figure(row.roi, ".2f"),
+            f"{row.utility:.1f}",
+            f"{row.samples:,}",
+            _figure(row.price_per_1000_samples, ".1f"),
+            _figure(row.accuracy, ".1%"),
+            format_bytes(row.predicted_link_bytes if row.link_bytes is None else row.link_bytes),
+        )
+        for row in sorted(forward_exports.consumer_rows(results), key=lambda row: -row.revenue)
     )
+    columns = f"bidder|revenue|spent|ROI|utility|samples|per\n1,000|accuracy|link bytes\n{source}"
+    return table("After the warm-up", columns, rows, "bidder")
 
 
 def training(results: Results) -> Table:
     rows = (
-        (r.round, r.bids, r.winners, r.accepted, f"{r.paid:,.1f}", f"{r.accuracy:.1%}")
+        (r.round, r.consumer, r.winners, r.accepted, f"{r.paid:,.1f}", f"{r.accuracy:.1%}")
         for r in exports.round_rows(results)
+        if r.accuracy is not None
     )
-    return table("Training", "round|bids|winners|accepted|paid|accuracy", rows)
+    return table("Training", "round|consumer|winners|accepted|paid|accuracy", rows)
 
 
 def cost(results: Results) -> Group:
+    """Every round of a reverse market, or each consumer's part of a forward market's last."""
     source = "measured" if results.measured else "predicted"
     rows = list(exports.round_rows(results))
+    if results.started.forward:
+        rows = rows[-len(results.started.consumers) :]
     on_links = (
         (
             row.round,
+            row.consumer,
             None if row.link_bytes is None else format_bytes(row.link_bytes),
             format_bytes(row.predicted_link_bytes),
             format_bytes(row.control_bytes or row.predicted_control_bytes or 0),
@@ -104,6 +132,7 @@ def cost(results: Results) -> Group:
     elsewhere = (
         (
             row.round,
+            row.consumer,
             row.flow_entries,
             row.flow_mods,
             _figure(row.setup_seconds and row.setup_seconds * 1000, ".1f"),
@@ -116,26 +145,50 @@ def cost(results: Results) -> Group:
     return Group(
         table(
             "Cost on links",
-            f"round|link bytes\nmeasured|link bytes\npredicted|control bytes\n{source}"
+            f"round|of|link bytes\nmeasured|link bytes\npredicted|control bytes\n{source}"
             "|transfer s\nmeasured|transfer s\npredicted",
             on_links,
         ),
         "",
         table(
             "Cost in switches, hosts and money",
-            "round|flow entries|flow-mods|set-up ms\nmeasured|CPU s\nmeasured"
+            "round|of|flow entries|flow-mods|set-up ms\nmeasured|CPU s\nmeasured"
             "|joules\nmodelled|paid",
             elsewhere,
         ),
     )
 
 
-def auction(round: Round) -> Table:
+def auction(results: Results) -> Table:
+    """The last auction."""
+    opening = next((round for round in reversed(results.rounds) if round.opened), None)
+    return _lots(opening) if opening else _bids(results.shares[-1])
+
+
+def _lots(round: Round) -> Table:
+    assert round.sold
+    rows = (
+        (
+            sale.owner,
+            sale.winner,
+            sale.bids[sale.winner] if sale.winner else None,
+            sale.price,
+            f"{round.shares[sale.winner].utilities[sale.owner]:.3f}" if sale.winner else None,
+        )
+        for sale in round.sold.sales
+    )
+    title = f"Session {round.sold.session}{' (warm-up)' * round.warmup}, in the order of sale"
+    return table(title, "owner|winner|bid|price|utility", rows, "owner|winner")
+
+
+def _bids(share: Share) -> Table:
     """Winners in the mechanism's order, then the rest by score."""
-    cleared = round.auction
+    cleared, judged = share.auction, share.judged
+    assert cleared
+    assert judged
     rank = {owner: place for place, owner in enumerate(cleared.winners)}
     bids = sorted(
-        exports.bid_rows(round), key=lambda b: (rank.get(b.owner, len(rank)), -(b.score or 0))
+        exports.bid_rows(share), key=lambda b: (rank.get(b.owner, len(rank)), -(b.score or 0))
     )
     rows = (
         (
@@ -149,20 +202,19 @@ def auction(round: Round) -> Table:
         )
         for bid in bids
     )
-    title = f"Round {round.number}: {cleared.consumer} needs {cleared.required_samples:,} samples"
-    if round.model.threshold is not None:
-        title += f", and accepts a quality of {round.model.threshold:.1%}"
+    title = f"Round {cleared.round}: {share.consumer} needs {cleared.required_samples:,} samples"
+    if judged.threshold is not None:
+        title += f", and accepts a quality of {judged.threshold:.1%}"
     return table(title, "owner|samples|price|score|quality|result|paid", rows, "owner|result")
 
 
-def overlay(round: Round, network: Network) -> Table:
-    installed = round.overlay
+def overlay(installed: OverlayInstalled, network: Network) -> Table:
     rows = (
         (owner, network.addresses[owner], " > ".join(map(network.title, route[1:-1])))
         for owner, route in installed.routes.items()
     )
     title = (
-        f"Round {round.number}: the star of {installed.consumer} "
+        f"Round {installed.round}: the star of {installed.consumer} "
         f"({network.addresses[installed.consumer]}), {installed.flow_entries} rules"
     )
     columns = f"owner|address|switches from {installed.consumer}"
@@ -196,8 +248,8 @@ def page(results: Results) -> str:
     out.print(f"flowbid {started.version}, {started.backend}: {status}", style="bold")
     if ended and ended.cause:
         out.print(ended.cause)
-    if results.rounds:
-        for view in closing(results), training(results), cost(results), auction(results.rounds[-1]):
+    if results.scored:
+        for view in closing(results), training(results), cost(results), auction(results):
             out.print("", view)
     return out.export_html(code_format=_PAGE)
 

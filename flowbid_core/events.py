@@ -8,7 +8,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from flowbid_core.messages import Bid, Outcome
+from flowbid_core.messages import Bid, Listing, Outcome
 
 FORMAT = 1
 
@@ -20,12 +20,22 @@ class Event(Struct, frozen=True, tag=True, tag_field="event"):
     pass
 
 
+class Forward(Struct, frozen=True):
+    """What results need to know of a forward market. `bidders` has each consumer's label."""
+
+    bidders: dict[str, str]
+    value: float
+    warmup_sessions: int
+    sessions: int
+
+
 class RunStarted(Event, frozen=True):
     format: int
     version: str
     backend: BackendName
     consumers: tuple[str, ...]
     rounds: int
+    forward: Forward | None = None
 
 
 class NetworkUp(Event, frozen=True):
@@ -45,6 +55,50 @@ class AuctionCleared(Event, frozen=True):
     winners: tuple[str, ...]
 
 
+class ModelsJudged(Event, frozen=True):
+    round: int
+    consumer: str
+    threshold: float | None
+    outcomes: tuple[Outcome, ...]
+
+
+class Listed(Event, frozen=True):
+    """What owners declared, and the links from each consumer to each of them."""
+
+    listings: dict[str, Listing]
+    distances: dict[str, dict[str, int]]
+
+
+class Sale(Struct, frozen=True):
+    """One lot. A consumer that sat it out has no bid."""
+
+    owner: str
+    bids: dict[str, int]
+    winner: str | None
+    price: int | None
+
+
+class SessionSold(Event, frozen=True):
+    round: int
+    session: int
+    warmup: bool
+    sales: tuple[Sale, ...]
+
+
+class UtilitiesMeasured(Event, frozen=True):
+    round: int
+    consumer: str
+    utilities: dict[str, float]
+
+
+class BidderFaulted(Event, frozen=True):
+    round: int
+    consumer: str
+    bidder: str
+    fault: str
+    times: int
+
+
 class OverlayInstalled(Event, frozen=True):
     """`routes` holds the path from the consumer to each winner."""
 
@@ -58,19 +112,23 @@ class OverlayInstalled(Event, frozen=True):
     group_entries: int = 0  # a star needs none
 
 
-class ModelAggregated(Event, frozen=True):
+class Score(Struct, frozen=True):
     """`quality` is on the validation set and `accuracy` on the test set."""
+
+    quality: float
+    accuracy: float
+    model_sha256: str
+
+
+class ModelAggregated(Event, frozen=True):
+    """A warm-up's model is thrown away, and has no score."""
 
     round: int
     consumer: str
-    threshold: float | None
-    outcomes: tuple[Outcome, ...]
-    quality: float
-    accuracy: float
-    target_reached: bool
-    model_sha256: str
+    score: Score | None
     transfer_seconds: float
     cpu_seconds: float
+    target_reached: bool = False
 
 
 class PaymentsBooked(Event, frozen=True):
@@ -102,7 +160,7 @@ class LinkBytes(Struct, frozen=True):
 
 
 class CostCounted(Event, frozen=True):
-    """The controller's last word on a round."""
+    """Consumers share the auctions, so each is charged an equal part of their traffic."""
 
     round: int
     consumer: str
@@ -141,6 +199,11 @@ AnyEvent = (
     RunStarted
     | NetworkUp
     | AuctionCleared
+    | ModelsJudged
+    | Listed
+    | SessionSold
+    | UtilitiesMeasured
+    | BidderFaulted
     | OverlayInstalled
     | ModelAggregated
     | PaymentsBooked

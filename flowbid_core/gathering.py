@@ -7,7 +7,9 @@ from flowbid_core.messages import Message
 
 
 class Gathering:
-    def __init__(self, kind: type[Message], round: int, senders: Iterable[str]) -> None:
+    def __init__(
+        self, kind: type[Message] | tuple[type[Message], ...], round: int, senders: Iterable[str]
+    ) -> None:
         self._kind = kind
         self._round = round
         self._missing = set(senders)

@@ -1,4 +1,4 @@
-"""Everything that crosses an emulated link, in the order in which a round sends it.
+"""Everything that crosses an emulated link, by market, in the order in which it is sent.
 
 No message names its own sender in a way that is believed: the sender is the source address,
 which the switches bind to a port.
@@ -59,6 +59,9 @@ class Join(_Message, frozen=True):
     """Host to auctioneer, once, as round 0."""
 
 
+# The reverse market's auction.
+
+
 class Requirements(_Message, frozen=True):
     """Consumer to auctioneer: stage I."""
 
@@ -88,17 +91,65 @@ class Winners(_Message, frozen=True):
     bids: tuple[Bid, ...]
 
 
+class Outcomes(_Message, frozen=True):
+    """Consumer to auctioneer, after aggregating."""
+
+    outcomes: tuple[Outcome, ...]
+
+
+# The forward market's auction.
+
+
+class Listing(_Message, frozen=True):
+    """Owner to auctioneer, in place of Join: its samples, and each class's share of them."""
+
+    samples: int
+    label_mix: tuple[float, ...]
+
+
+class Ready(_Message, frozen=True):
+    """Consumer to auctioneer, as each round begins."""
+
+    model_bytes: int
+
+
+class Lot(_Message, frozen=True):
+    """Auctioneer to consumer. `paid` is the price of the lot before, if this consumer won it."""
+
+    number: int
+    features: dict[str, float | str]
+    paid: int | None
+
+
+class Sealed(_Message, frozen=True):
+    """Consumer to auctioneer: a bid, or None to sit the lot out."""
+
+    lot: int
+    amount: int | None
+
+
+class Hired(_Message, frozen=True):
+    """Auctioneer to consumer, once the overlay is up: its owners' samples. `paid` is as in Lot."""
+
+    samples: dict[str, int]
+    paid: int | None
+
+
+# Training, and the end of a round, in both markets.
+
+
 class GlobalModel(_Message, frozen=True):
     """Consumer to winner: the weights as 32-bit floats."""
 
+    task: Task
     weights: bytes
     sent_at: float
 
 
 class Trained(_Message, frozen=True):
-    """Winner to consumer: the local quality, and the largest change to any weight."""
+    """Winner to consumer: the largest change to any weight, and in a reverse market the quality."""
 
-    quality: float
+    quality: float | None
     peak: float
     download_seconds: float
 
@@ -115,12 +166,6 @@ class Update(_Message, frozen=True):
     integers: bytes
 
 
-class Outcomes(_Message, frozen=True):
-    """Consumer to auctioneer, after aggregating."""
-
-    outcomes: tuple[Outcome, ...]
-
-
 class Result(_Message, frozen=True):
     """Auctioneer to every owner: how the round ended for that owner alone."""
 
@@ -130,7 +175,7 @@ class Result(_Message, frozen=True):
 
 
 class Receipt(_Message, frozen=True):
-    """Owner to auctioneer. The last one closes the round, so no traffic spills into the next."""
+    """Host to auctioneer. The last owner's closes the round, so nothing spills into the next."""
 
 
 Message = (
@@ -139,6 +184,11 @@ Message = (
     | Call
     | Answer
     | Winners
+    | Listing
+    | Ready
+    | Lot
+    | Sealed
+    | Hired
     | GlobalModel
     | Trained
     | Verdict

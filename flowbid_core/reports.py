@@ -13,7 +13,7 @@ class _Signal(Struct, frozen=True, tag=True, tag_field="event"):
 
 
 class Begin(_Signal, frozen=True):
-    """To a consumer: buy a round of training."""
+    """To each consumer: buy a round of training."""
 
     round: int
 
@@ -50,6 +50,10 @@ class Opened(_Signal, frozen=True):
     """From the auctioneer: every host has joined."""
 
 
+class Counted(_Signal, frozen=True):
+    """From the controller: the round is over, and its cost is reported."""
+
+
 class Checkpoint(_Signal, frozen=True):
     """A consumer's model after this round, as a safetensors file."""
 
@@ -67,4 +71,4 @@ class Failed(_Signal, frozen=True):
 
 
 Order = Begin | ListFlows
-Report = AnyEvent | Flows | Listening | Programmed | Opened | Checkpoint | Failed
+Report = AnyEvent | Flows | Listening | Programmed | Opened | Counted | Checkpoint | Failed

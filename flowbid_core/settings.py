@@ -50,11 +50,12 @@ def validate(section: type[S], values: object, *path: str) -> S:
         return section.model_validate(values)
     except ValidationError as invalid:
         error = invalid.errors()[0]
-        keys = [*path, *(key for key in error["loc"] if isinstance(key, str))]
+        # The place also holds list positions, and the tag of a union's member, as `kind=forward`.
+        keys = [*path, *(key for key in error["loc"] if isinstance(key, str) and "=" not in key)]
         problem = error["msg"].removeprefix("Value error, ")
         if error["type"] == "key":
             keys.append(str(error["ctx"]["key"]))
-        elif error["type"] not in ("value_error", "missing"):
+        elif error["type"] not in ("value_error", "missing", "kind"):
             problem = f"{problem.removeprefix('Input ')}, got {error['input']!r}"
         raise InputError(f"{'.'.join(keys) or 'scenario'}: {problem}") from None
 

@@ -40,7 +40,7 @@ class Network(Struct, frozen=True, dict=True):
     switches: dict[str, Switch]
     hosts: dict[str, Host]
     links: tuple[Link, ...]
-    consumer: str
+    consumers: tuple[str, ...]
     owners: tuple[str, ...]
 
     @functools.cached_property

@@ -1,4 +1,4 @@
-"""Putting the consumer, the owners and the auctioneer on a graph of switches."""
+"""Putting the consumers, the owners and the auctioneer on a graph of switches."""
 
 import itertools
 from collections import Counter
@@ -11,22 +11,26 @@ from topology.catalog import Graph
 from topology.network import Host, Link, Network
 from topology.settings import NetworkSettings
 
-CONSUMER = "c1"
-
 # Owner n is 10.0.0.n, so that addresses in a flow table can be read at a glance.
-_CONSUMER_NUMBER = 1 << 16 | 1
+_FIRST_CONSUMER = 1 << 16 | 1
 _AUCTIONEER_NUMBER = 2 << 16 | 1
 
 
-def place(settings: NetworkSettings, owner_count: int, seed: int) -> Network:
-    """Deal owners evenly over shuffled switches. The other two default to the best connected."""
-    if len(settings.consumers_at) > 1:
-        raise InputError("network.consumers_at: a reverse market has one consumer")
+def place(
+    settings: NetworkSettings, consumers: tuple[str, ...], owner_count: int, seed: int
+) -> Network:
+    """Deal owners evenly over shuffled switches. Other hosts default to the best connected."""
+    if len(settings.consumers_at) > len(consumers):
+        raise InputError(
+            f"network.consumers_at: {len(settings.consumers_at)} places are more than "
+            f"this market's consumers, {' '.join(consumers)}"
+        )
     graph = catalog.load(settings.topology)
     degrees = Counter(itertools.chain.from_iterable(graph.links))
-    hub = max(graph.switches, key=degrees.__getitem__)
-    consumer_at = _find(graph, "consumers_at", next(iter(settings.consumers_at), hub))
-    auctioneer_at = _find(graph, "auctioneer_at", settings.auctioneer_at or hub)
+    hubs = sorted(graph.switches, key=lambda switch: -degrees[switch])
+    chosen = [_find(graph, "consumers_at", place) for place in settings.consumers_at]
+    homes = itertools.cycle(chosen or hubs)
+    auctioneer_at = _find(graph, "auctioneer_at", settings.auctioneer_at or hubs[0])
 
     shuffled = seeds.stream(seed, "placement").sample(list(graph.switches), len(graph.switches))
     owners = {
@@ -34,7 +38,7 @@ def place(settings: NetworkSettings, owner_count: int, seed: int) -> Network:
         for number, switch in zip(range(1, owner_count + 1), itertools.cycle(shuffled))
     }
     hosts = {
-        CONSUMER: Host(consumer_at, _CONSUMER_NUMBER),
+        **{name: Host(next(homes), n) for n, name in enumerate(consumers, _FIRST_CONSUMER)},
         **owners,
         AUCTIONEER: Host(auctioneer_at, _AUCTIONEER_NUMBER),
     }
@@ -43,7 +47,7 @@ def place(settings: NetworkSettings, owner_count: int, seed: int) -> Network:
         *(Link(a, b, core.bandwidth, core.delay) for a, b in graph.links),
         *(Link(name, host.switch, access.bandwidth, access.delay) for name, host in hosts.items()),
     )
-    return Network(graph.name, graph.switches, hosts, links, CONSUMER, tuple(owners))
+    return Network(graph.name, graph.switches, hosts, links, consumers, tuple(owners))
 
 
 def _find(graph: Graph, key: str, place: str) -> str:

@@ -14,3 +14,9 @@ def routes_from(network: Network, root: str) -> dict[str, Route]:
     graph.add_edges_from((link.a, link.b) for link in network.links)
     paths = nx.single_source_shortest_path(graph, root)
     return {host: tuple(paths[host]) for host in network.hosts if host != root}
+
+
+def distances_from(network: Network, root: str) -> dict[str, int]:
+    """Return the number of links to each owner."""
+    routes = routes_from(network, root)
+    return {owner: len(routes[owner]) - 1 for owner in network.owners}

@@ -6,7 +6,7 @@ streams over all the links of its route at once. TCP's slow start is left out.
 
 import itertools
 import math
-from collections import Counter, defaultdict
+from collections import defaultdict
 
 from topology.network import Network
 from topology.routes import Route
@@ -23,7 +23,6 @@ def counted_bytes(payload: int) -> int:
 
 class Traffic:
     def __init__(self, network: Network) -> None:
-        self.bytes: Counter[tuple[str, str]] = Counter()
         self._links = network.neighbours
         self._free_at: defaultdict[tuple[str, str], float] = defaultdict(float)
 
@@ -33,7 +32,6 @@ class Traffic:
         sent, delay = at, 0.0
         for hop in itertools.pairwise(route):
             link = self._links[hop[0]][hop[1]]
-            self.bytes[hop] += counted_bytes(payload)
             delay += link.delay
             if link.bandwidth:
                 self._free_at[hop] = max(self._free_at[hop], at) + bits / link.bandwidth

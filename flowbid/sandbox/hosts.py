@@ -29,7 +29,9 @@ def nurse(
     scenario, network = experiment.scenario, experiment.network
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-    with shell.reporting_failure("loading the agents", Channel(sockets[network.consumer], Order)):
+    with shell.reporting_failure(
+        "loading the agents", Channel(sockets[network.consumers[0]], Order)
+    ):
         # Plug-ins are imported as the user. Root is kept in reserve for entering a namespace.
         os.setgroups(user.groups)
         os.setgid(user.gid)
@@ -42,7 +44,6 @@ def nurse(
             scenario.data,
             scenario.training,
             scenario.market,
-            network.consumer,
             network.owners,
         )
         gc.freeze()  # a collection would touch, and so copy, every shared page

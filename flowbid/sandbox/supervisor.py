@@ -12,13 +12,12 @@ from typing import NoReturn, TypeVar
 
 from flowbid.backend import Sink
 from flowbid_core.errors import RunError, blame
-from flowbid_core.events import CostCounted
-from flowbid_core.reports import Failed, Flows, Listening, Opened, Programmed, Report
+from flowbid_core.reports import Counted, Failed, Flows, Listening, Opened, Programmed, Report
 from flowbid_core.units import format_duration
 from flowbid_core.wire import Channel
 
-Milestone = TypeVar("Milestone", Listening, Programmed, Opened, CostCounted, Flows)
-_MILESTONES = Listening, Programmed, Opened, CostCounted, Flows
+Milestone = TypeVar("Milestone", Listening, Programmed, Opened, Counted, Flows)
+_MILESTONES = Listening, Programmed, Opened, Counted, Flows
 
 
 class Supervisor:
@@ -100,7 +99,7 @@ class Supervisor:
             return
         if isinstance(report, Failed):
             raise RunError(report.cause, report.trace)
-        if isinstance(report, CostCounted):
+        if isinstance(report, Counted):
             self._drain()  # hosts report before they answer, so the whole round is waiting here
         self._sink(report)
         if isinstance(report, _MILESTONES):

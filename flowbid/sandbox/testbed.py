@@ -15,10 +15,11 @@ from flowbid.sandbox.supervisor import Milestone, Supervisor
 from flowbid.scenario import Experiment
 from flowbid_core import exchange
 from flowbid_core.errors import RunError, describe_exit
-from flowbid_core.events import CostCounted, NetworkUp
+from flowbid_core.events import NetworkUp
 from flowbid_core.messages import AUCTIONEER
 from flowbid_core.reports import (
     Begin,
+    Counted,
     Flow,
     Flows,
     Listening,
@@ -68,9 +69,10 @@ class Testbed:
         return NetworkUp(time.monotonic() - self._job.began, ovs.datapath, listening.framework)
 
     def play(self, round: int) -> None:
-        self._channels[self._experiment.network.consumer].send(Begin(round))
+        for consumer in self._experiment.network.consumers:
+            self._channels[consumer].send(Begin(round))
         late = f"round {round} did not end in {{}} (timeouts.round)"
-        self._supervisor.wait_for(CostCounted, self._timeouts.round, late)
+        self._supervisor.wait_for(Counted, self._timeouts.round, late)
 
     def flows(self) -> Sequence[Flow]:
         self._channels[AUCTIONEER].send(ListFlows())
@@ -89,7 +91,7 @@ class Testbed:
 
     def _fork_nursery(self) -> tuple[int, Channel[hosts.Pids]]:
         network = self._experiment.network
-        sockets = {name: self._open_channel(name) for name in (network.consumer, *network.owners)}
+        sockets = {name: self._open_channel(name) for name in (*network.consumers, *network.owners)}
         ours, theirs = socket.socketpair()
         pid = os.fork()
         if not pid:
@@ -129,7 +131,8 @@ class Testbed:
             listener = exchange.listen(AUCTIONEER)
         briefing = launch.Briefing(
             self._experiment.network,
-            scenario.market.mechanism,
+            scenario.market.model_dump_json(),
+            scenario.training.rounds,
             scenario.seed,
             listener.fileno(),
             str(ovs.control_socket()),

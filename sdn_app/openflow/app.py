@@ -7,6 +7,9 @@ import time
 from pathlib import Path
 from typing import Any
 
+from pydantic import TypeAdapter
+
+from bidding.settings import MarketSettings
 from flowbid_core import shell
 from flowbid_core.exchange import Exchange
 from flowbid_core.messages import AUCTIONEER
@@ -55,7 +58,10 @@ class Flowbid(framework.RyuApp):
         with shell.reporting_failure("the controller", self._supervisor):
             _await_listening()
             self._supervisor.send(Listening(framework.NAME))
-            agent = Controller(briefing.network, briefing.mechanism, briefing.seed, self._fabric)
+            market = TypeAdapter[MarketSettings](MarketSettings).validate_json(briefing.market)
+            agent = Controller(
+                briefing.network, market, briefing.rounds, briefing.seed, self._fabric
+            )
             exchange = Exchange(AUCTIONEER, briefing.network.addresses, briefing.reply_timeout)
             shell.serve(agent, exchange, socket.socket(fileno=briefing.listener), self._supervisor)
 

@@ -5,7 +5,6 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from flowbid_core.plugins import PluginSpec
 from topology.network import Network
 
 APPLICATION = "sdn_app.openflow.app"
@@ -15,10 +14,11 @@ RYU_MANAGER = Path(sys.prefix, "ryu", "bin", "ryu-manager")
 
 
 class Briefing(Struct, frozen=True):
-    """`listener` is the descriptor of the auctioneer's socket, made in its host's namespace."""
+    """`market` is JSON. `listener` is the auctioneer's socket, made in its host's namespace."""
 
     network: Network
-    mechanism: PluginSpec
+    market: str
+    rounds: int
     seed: int
     listener: int
     vswitchd_socket: str

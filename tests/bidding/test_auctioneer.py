@@ -3,7 +3,7 @@ import itertools
 import pytest
 
 from bidding import Bid, Clearing, Outcome, Requirements, Result, ScoreAuction
-from bidding.auctioneer import Auctioneer, Connect
+from bidding.reverse.auctioneer import Auctioneer, Connect
 from flowbid_core.agents import Received, Send
 from flowbid_core.errors import RunError
 from flowbid_core.events import PaymentsBooked, Refused

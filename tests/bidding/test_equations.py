@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 
 from bidding import Bid, Context, Outcome, Requirements, ScoreAuction
 from bidding.costs import Costs, CostSettings, profit
-from bidding.reward import is_accepted, reward, reward_threshold
-from bidding.score_auction import winning_score
+from bidding.reverse.reward import is_accepted, reward, reward_threshold
+from bidding.reverse.score_auction import winning_score
 
 CONTEXT = Context(0, "auctioneer", 1)
 SECTION_III_B = [

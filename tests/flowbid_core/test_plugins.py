@@ -1,6 +1,6 @@
 import pytest
 
-from bidding.settings import STRATEGY
+from bidding.reverse.settings import STRATEGY
 from flowbid_core.errors import InputError
 from flowbid_core.plugins import Context
 

@@ -135,7 +135,7 @@ class Emulation:
         network = self._network
         host = network.hosts[name]
         interface = network.interface(name, host.switch)
-        servers = network.consumer, AUCTIONEER
+        servers = *network.consumers, AUCTIONEER
         yield "link set lo up"
         yield f"address add {host.ip}/{SUBNET.prefixlen} dev {interface} noprefixroute"
         yield f"link set {interface} up"

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from pydantic import NonNegativeFloat
 
-from bidding.mechanism import Clearing
-from bidding.reward import reward
+from bidding.reverse.mechanism import Clearing
+from bidding.reverse.reward import reward
 from flowbid_core.messages import Bid, Outcome, Requirements
 from flowbid_core.plugins import Context
 

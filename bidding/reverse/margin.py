@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from pydantic import NonNegativeFloat
 
-from bidding.strategy import Position
+from bidding.reverse.strategy import Position
 from flowbid_core.messages import Bid, Call
 from flowbid_core.plugins import Context
 

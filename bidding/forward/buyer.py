@@ -1,0 +1,90 @@
+"""A consumer's side of the forward market: its purse, its bidder and its censored history."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator, Mapping
+
+from bidding.forward import protocol
+from bidding.forward.bidder import Bidder, Features, Observation, Request
+from bidding.forward.history import History, Record
+from bidding.forward.seat import Seat
+from bidding.forward.settings import ForwardSettings, Stage
+from flowbid_core.events import BidderFaulted, Logged
+from flowbid_core.plugins import Context
+
+
+class Buyer:
+    """Each session: `open`, `fit`, then `bid` and `hear` for each lot, then `learn`."""
+
+    _stage: Stage
+    _context: Context
+    _placed: tuple[Request, int | None]
+
+    def __init__(
+        self, name: str, settings: ForwardSettings, bidder: Bidder, seed: int, owners: int
+    ) -> None:
+        self._name = name
+        self._settings = settings
+        self._seed = seed
+        self._owners = owners
+        self._terms = settings.terms_of(name, owners)
+        self._faults: list[str] = []
+        self._seat = Seat(bidder, settings.bid_timeout, self._faults.append)
+        self._records: list[Record] = []
+        self._budget_left = self._requests_left = self._warmup_ceiling = 0
+
+    @property
+    def history(self) -> History:
+        return History.of(self._records)
+
+    def open(self, stage: Stage) -> None:
+        settings = self._settings
+        self._stage, self._context = stage, Context(self._seed, self._name, stage.round)
+        self._budget_left = settings.allowance(self._name, stage, self._budget_left)
+        self._requests_left = self._owners * settings.sessions_left(stage)
+        fair_price = self._budget_left * len(settings.bidders) / self._owners
+        self._warmup_ceiling = max(math.ceil(protocol.WARMUP_SPREAD * fair_price), settings.reserve)
+
+    def fit(self) -> None:
+        if not self._stage.warmup:
+            self._seat.fit(self.history, self._terms, self._context)
+
+    def request(self, features: Features) -> Request:
+        return Request(features, None, self._budget_left, self._requests_left, self._terms)
+
+    def bid(self, features: Features) -> int | None:
+        request = self.request(dict(features))  # the history keeps its own, whatever a bidder does
+        bid: int | None
+        if self._stage.warmup:
+            drawn = self._context.rng.randint(0, min(self._warmup_ceiling, self._terms.max_bid))
+            bid = min(drawn, self._budget_left)
+        else:
+            bid = self._seat.bid(request, self._context)
+        self._placed = request, bid
+        self._records.append(Record(features, bid or 0, None, None))
+        return bid
+
+    def hear(self, price: int | None) -> Observation:
+        """Take in what was paid for the last lot, or None if it was lost."""
+        request, bid = self._placed
+        self._budget_left -= price or 0
+        self._requests_left -= 1
+        self._records[-1] = self._records[-1]._replace(price=price)
+        observation = Observation(request, bid or 0, price)
+        if not self._stage.warmup:
+            self._seat.observe(observation, self._context)
+        return observation
+
+    def learn(self, utilities: Mapping[str, float]) -> None:
+        """Complete the session's records with the measured utility of each owner won."""
+        self._records[-self._owners :] = (
+            record._replace(utility=utilities.get(str(record.features["owner"])))
+            for record in self._records[-self._owners :]
+        )
+
+    def take_events(self) -> Iterator[Logged | BidderFaulted]:
+        yield from self._context.take_logged()
+        label = self._settings.label_of(self._name)
+        for fault, count in Counter(self._faults).items():
+            yield BidderFaulted(self._stage.round, self._name, label, fault, count)
+        self._faults.clear()

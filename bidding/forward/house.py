@@ -1,0 +1,59 @@
+"""The rules of the forward market: the order of lots, what is told of each, and who gets it."""
+
+import random
+from collections.abc import Mapping, Sequence
+
+from bidding.forward.settings import ForwardSettings, Stage
+from flowbid_core import seeds
+from flowbid_core.events import Sale
+from flowbid_core.messages import Listing
+
+
+def second_price(
+    bids: Mapping[str, int], reserve: int, rng: random.Random
+) -> tuple[str, int] | None:
+    """Return the winner and its price: the next bid or the reserve. A tie is drawn by lot."""
+    best, runner_up, *_ = sorted([*bids.values(), reserve, reserve], reverse=True)
+    tied = [consumer for consumer, bid in bids.items() if bid == best]
+    return (rng.choice(tied), runner_up) if tied else None
+
+
+def features_of(owner: str, listing: Listing, distance: int) -> dict[str, float | str]:
+    """Return all that a consumer is told of an owner. Its label noise stays hidden."""
+    mix = {f"label_{label}": share for label, share in enumerate(listing.label_mix)}
+    return {"owner": owner, "samples": float(listing.samples), "distance": float(distance), **mix}
+
+
+class House:
+    """Keeps every consumer's purse, so that a budget holds whatever a consumer sends."""
+
+    def __init__(self, settings: ForwardSettings, seed: int, owners: Sequence[str]) -> None:
+        self._settings = settings
+        self._seed = seed
+        self._owners = owners
+        self._purses = dict.fromkeys(settings.consumers, 0)
+        self._session = 0
+
+    def open(self, stage: Stage) -> list[str]:
+        """Start a session, and return the owners in the order in which they are put up."""
+        self._session = stage.session
+        for consumer, left in self._purses.items():
+            self._purses[consumer] = self._settings.allowance(consumer, stage, left)
+        rng = seeds.stream(self._seed, "lots", stage.session)
+        return rng.sample(self._owners, len(self._owners))
+
+    def sell(self, owner: str, bids: Mapping[str, int | None]) -> Sale:
+        """Clear one lot. A bid over its purse, or over the most allowed, is void."""
+        standing = {
+            consumer: bid
+            for consumer, purse in self._purses.items()
+            if (bid := bids.get(consumer)) is not None
+            and 0 <= bid <= min(purse, self._settings.max_bid)
+        }
+        rng = seeds.stream(self._seed, "tie", self._session, owner)
+        cleared = second_price(standing, self._settings.reserve, rng)
+        if not cleared:
+            return Sale(owner, standing, None, None)
+        winner, price = cleared
+        self._purses[winner] -= price
+        return Sale(owner, standing, winner, price)

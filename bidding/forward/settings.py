@@ -1,0 +1,123 @@
+"""The `market` section of a forward market."""
+
+from dataclasses import dataclass
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+
+from bidding.bidders import BIDDER
+from bidding.costs import CostSettings
+from bidding.forward import protocol
+from bidding.forward.bidder import Bidder, Terms
+from flowbid_core.errors import InputError
+from flowbid_core.plugins import PluginSpec
+from flowbid_core.settings import Section, Several, validate
+from flowbid_core.units import Duration
+
+Budget = Annotated[int, Field(ge=0, le=10**6)]
+
+
+class _Entry(Section):
+    """The keys of a bidder's entry that are the consumer's, and not the class's parameters."""
+
+    label: str
+    budget: Budget
+
+
+@dataclass(frozen=True)
+class Stage:
+    """Where a round lies. Sessions count from 1, the warm-up included."""
+
+    round: int
+    session: int
+    warmup: bool
+    opens_session: bool
+
+
+class ForwardSettings(Section):
+    kind: Literal["forward"] = "forward"
+    bidders: Annotated[Several[PluginSpec], Field(min_length=1, max_length=250)] = (
+        {"use": "lin"},
+        {"use": "br-linear"},
+        {"use": "paced"},
+    )
+    warmup_sessions: NonNegativeInt = 20
+    sessions: PositiveInt = 5
+    budget: Budget = 150
+    budget_per: Literal["session", "run"] = "session"
+    value: PositiveFloat = protocol.VALUE
+    reserve: PositiveInt = protocol.RESERVE
+    max_bid: Annotated[int, Field(ge=1, le=10_000)] = protocol.MAX_BID
+    roi_floor: NonNegativeFloat = protocol.ROI_FLOOR
+    utility: Literal["gain", "shapley"] = protocol.UTILITY
+    bid_timeout: Annotated[Duration, Field(ge=0.001, le=2e6)] = 2.0
+    costs: CostSettings = CostSettings()
+
+    @property
+    def consumers(self) -> tuple[str, ...]:
+        return tuple(f"c{number}" for number in range(1, len(self.bidders) + 1))
+
+    def resolve(self, samples_on_offer: int) -> Self:
+        """Return these settings with every bidder's label, budget and parameters written out."""
+        if self.reserve > self.max_bid:
+            raise InputError(f"market.reserve: no bid can reach it, as max_bid is {self.max_bid}")
+        return self.model_copy(update={"bidders": tuple(map(self._resolve, self.bidders))})
+
+    def _resolve(self, entry: PluginSpec) -> PluginSpec:
+        spec = BIDDER.resolve(_parameters(entry))
+        own = {"label": spec["use"].rpartition(":")[2], "budget": self.budget}
+        own |= {key: entry[key] for key in own if key in entry}
+        checked = validate(_Entry, own, BIDDER.key)
+        # A budget that was not given stays so, or changing market.budget would not reach it.
+        return (
+            spec
+            | {"label": checked.label}
+            | ({"budget": checked.budget} if "budget" in entry else {})
+        )
+
+    def label_of(self, consumer: str) -> str:
+        return str(self._entry(consumer)["label"])
+
+    def bidder_of(self, consumer: str) -> Bidder:
+        return BIDDER.create(_parameters(self._entry(consumer)))
+
+    def terms_of(self, consumer: str, owners: int) -> Terms:
+        requests = owners * self._sessions_a_budget
+        budget = self._entry(consumer).get("budget", self.budget)
+        return Terms(budget, requests, self.value, self.roi_floor, self.reserve, self.max_bid)
+
+    def allowance(self, consumer: str, stage: Stage, left: int) -> int:
+        """Return what a consumer may spend as a session opens, given what it had left.
+
+        The warm-up is practice: each session of it has a session's share, outside the budget.
+        """
+        budget: int = self._entry(consumer).get("budget", self.budget)
+        if stage.warmup:
+            return -(-budget // self._sessions_a_budget)
+        return budget if self.sessions_left(stage) == self._sessions_a_budget else left
+
+    def sessions_left(self, stage: Stage) -> int:
+        """Return how many sessions the money must last for, this one included."""
+        if stage.warmup or self.budget_per == "session":
+            return 1
+        return self.warmup_sessions + self.sessions - stage.session + 1
+
+    def stages(self, rounds: int) -> list[Stage]:
+        """List the run's rounds. A warm-up session has one, to measure utility; others `rounds`."""
+        stages: list[Stage] = []
+        for session in range(1, self.warmup_sessions + self.sessions + 1):
+            warmup = session <= self.warmup_sessions
+            for step in range(1 if warmup else rounds):
+                stages.append(Stage(len(stages) + 1, session, warmup, opens_session=not step))
+        return stages
+
+    @property
+    def _sessions_a_budget(self) -> int:
+        return self.sessions if self.budget_per == "run" else 1
+
+    def _entry(self, consumer: str) -> PluginSpec:
+        return self.bidders[int(consumer[1:]) - 1]
+
+
+def _parameters(entry: PluginSpec) -> PluginSpec:
+    return {key: value for key, value in entry.items() if key not in _Entry.model_fields}

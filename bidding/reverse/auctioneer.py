@@ -1,0 +1,137 @@
+"""The auctioneer of the reverse market: stage II, and the books of stage III.
+
+At any moment it awaits one kind of message, for one round, from a known set of hosts, once
+each. Anything else is refused, so nobody bids twice and no payment is booked twice. It acts only
+when the whole set has answered, so the order of arrival changes nothing.
+"""
+
+import math
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
+
+from bidding.auctioneer import Closed, Connect
+from bidding.reverse.mechanism import Clearing, Mechanism
+from flowbid_core.agents import Action, Received, Send
+from flowbid_core.errors import RunError
+from flowbid_core.events import AuctionCleared, PaymentsBooked
+from flowbid_core.gathering import Gathering
+from flowbid_core.messages import (
+    AUCTIONEER,
+    Answer,
+    Bid,
+    Call,
+    Join,
+    Outcome,
+    Outcomes,
+    Receipt,
+    Requirements,
+    Result,
+    Winners,
+)
+from flowbid_core.plugins import Context
+from flowbid_core.reports import Opened
+
+
+class ReverseAuctioneer:
+    _requirements: Requirements
+    _context: Context
+
+    def __init__(
+        self, mechanism: Mechanism, seed: int, consumer: str, owners: Sequence[str]
+    ) -> None:
+        self._mechanism = mechanism
+        self._seed = seed
+        self._consumer = consumer
+        self._owners = owners
+        self._awaited = Gathering(Join, 0, [consumer, *owners])
+        self._bids: dict[str, Bid] = {}
+        self._winners: tuple[str, ...] = ()
+        self._accepted: tuple[str, ...] = ()
+
+    def receive(self, received: Received) -> Iterator[Action | Connect | Closed]:
+        message = received.message
+        if isinstance(message, Answer) and message.bid and message.bid.owner != received.sender:
+            yield received.refused_by(AUCTIONEER, f"bids in the name of {message.bid.owner!r}")
+            return
+        if not self._awaited.admit(received):
+            yield received.refused_by(AUCTIONEER)
+            return
+        if isinstance(message, Answer) and message.bid:
+            self._bids[received.sender] = message.bid
+        if not self._awaited.complete:
+            return
+        match message:
+            case Join():
+                self._awaited = Gathering(Requirements, 1, [self._consumer])
+                yield Opened()
+            case Requirements():
+                yield from self._call(message)
+            case Answer():
+                yield from self._clear(message.round)
+            case Outcomes():
+                yield from self._settle(message.round, message.outcomes)
+            case Receipt():
+                self._awaited = Gathering(Requirements, message.round + 1, [self._consumer])
+                model_bytes = self._requirements.task.model_bytes
+                yield from self._context.take_logged()
+                yield Closed(message.round, model_bytes, {self._consumer: self._accepted})
+
+    def _call(self, requirements: Requirements) -> Iterator[Action]:
+        round = requirements.round
+        self._requirements, self._bids = requirements, {}
+        self._context = Context(self._seed, AUCTIONEER, round)
+        rules = self._figures("rule", self._ask("announce", Mapping))
+        self._awaited = Gathering(Answer, round, self._owners)
+        call = Call(round, self._consumer, requirements, rules)
+        yield from (Send(owner, call) for owner in self._owners)
+
+    def _clear(self, round: int) -> Iterator[Action | Connect]:
+        bids = tuple(self._bids[owner] for owner in self._owners if owner in self._bids)
+        clearing = self._ask("clear", Clearing, bids, self._requirements)
+        winners = self._winners = tuple(map(str, clearing.winners))
+        self._require_among(self._bids, winners, "chose {!r}, who made no bid")
+        self._require_among(self._bids, clearing.scores, "scored {!r}, who made no bid")
+        if len(set(winners)) < len(winners):
+            raise self._fault("chose an owner twice")
+        scores = self._figures("score for", clearing.scores)
+        self._awaited = Gathering(Outcomes, round, [self._consumer])
+        required = self._requirements.samples
+        yield AuctionCleared(round, self._consumer, required, bids, scores, winners)
+        yield Connect(round, {self._consumer: winners})
+        yield Send(self._consumer, Winners(round, tuple(self._bids[owner] for owner in winners)))
+
+    def _settle(self, round: int, outcomes: Sequence[Outcome]) -> Iterator[Action]:
+        offered = self._figures("payment to", self._ask("settle", Mapping, outcomes))
+        payments = {winner: offered.get(winner, 0.0) for winner in self._winners}
+        self._require_among(payments, offered, "paid {!r}, who did not win")
+        if min(payments.values(), default=0) < 0:
+            raise self._fault("made a negative payment")
+        self._accepted = tuple(outcome.bid.owner for outcome in outcomes if outcome.accepted)
+        accepted = set(self._accepted)
+        self._awaited = Gathering(Receipt, round, self._owners)
+        yield PaymentsBooked(round, self._consumer, payments)
+        for owner in self._owners:
+            result = Result(round, owner in payments, owner in accepted, payments.get(owner, 0.0))
+            yield Send(owner, result)
+
+    def _ask(self, method: str, kind: type, *arguments: object) -> Any:
+        answer = getattr(self._mechanism, method)(*arguments, self._context)
+        if not isinstance(answer, kind):
+            got = type(answer).__name__
+            raise self._fault(f"returned {got} from {method}, not a {kind.__name__}")
+        return answer
+
+    def _figures(self, what: str, figures: Mapping[str, float]) -> dict[str, float]:
+        for name, value in figures.items():
+            if not math.isfinite(value):
+                raise self._fault(f"gave {value} as the {what} {name}")
+        return {str(name): float(value) for name, value in figures.items()}
+
+    def _require_among(self, known: Mapping[str, object], names: Iterable[str], fault: str) -> None:
+        for name in names:
+            if name not in known:
+                raise self._fault(fault.format(name))
+
+    def _fault(self, what: str) -> RunError:
+        name = type(self._mechanism).__name__
+        return RunError(f"the mechanism {name} {what} in round {self._context.round}")

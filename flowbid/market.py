@@ -1,0 +1,184 @@
+"""The forward market from Python, with live rivals and cached utilities, but no network.
+
+It sells the same owners at the same prices as `flowbid run` does on the same scenario.
+
+    market = Market("forward", "market.budget=50", "seed=1")
+    totals = market.play()              # every consumer bids by its own bidder
+
+    request = market.reset(seat="c1")   # or bid for one of them yourself
+    while request:
+        step = market.step(my_policy(request))
+        request = step.request
+"""
+
+import functools
+import hashlib
+import importlib.metadata
+import json
+import os
+from collections.abc import Generator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import platformdirs
+
+from bidding.forward.bidder import Observation, Request
+from bidding.forward.buyer import Buyer
+from bidding.forward.history import History
+from bidding.forward.house import House, features_of
+from bidding.forward.settings import ForwardSettings, Stage
+from bidding.forward.totals import Totals
+from fl_nodes import direct
+from fl_nodes.workload import Workload
+from flowbid import scenario_file
+from flowbid.scenario import resolve
+from flowbid_core.errors import InputError, suggest
+from flowbid_core.events import BidderFaulted, Sale
+from flowbid_core.plugins import Context
+from topology.routes import distances_from
+
+
+@dataclass(frozen=True)
+class Step:
+    """How your auction ended, the utility won (None if lost), and the next request, if any."""
+
+    observation: Observation
+    utility: float | None
+    request: Request | None
+
+
+class _Yours:
+    amount = 0.0
+
+    def bid(self, request: Request, context: Context) -> float:
+        return self.amount
+
+
+class Market:
+    """A scenario's forward market. Overrides are written as for `--set`.
+
+    `totals` has each consumer's results after the warm-up, `sales` each session's lots, and
+    `faults` what went wrong with any bidder.
+    """
+
+    def __init__(self, scenario: str | Path = "forward", *overrides: str) -> None:
+        experiment = resolve(scenario_file.load(str(scenario), overrides))
+        self._scenario, network = experiment.scenario, experiment.network
+        settings = self._scenario.market
+        if not isinstance(settings, ForwardSettings) or settings.utility != "gain":
+            raise InputError(
+                "Market needs market.kind=forward and market.utility=gain, "
+                "the one measure that does not depend on who else was won"
+            )
+        self._settings = settings
+        self._stages = settings.stages(self._scenario.training.rounds)
+        self._owners = network.owners
+        seed, data, training = self._scenario.seed, self._scenario.data, self._scenario.training
+        self._workload = Workload(seed, data, training, self._owners)
+        listings = {owner: self._workload.listing(owner) for owner in self._owners}
+        self._samples = {owner: listing.samples for owner, listing in listings.items()}
+        self._features = {
+            consumer: {
+                owner: features_of(owner, listings[owner], distance)
+                for owner, distance in distances_from(network, consumer).items()
+            }
+            for consumer in settings.consumers
+        }
+        self._utilities = functools.cache(self._load_utilities)
+        self._yours = _Yours()
+        self._buyers: dict[str, Buyer] = {}
+        self._playing: Generator[Request, None, None] | None = None
+        self._heard: tuple[Observation, float | None]
+        self.labels = {consumer: settings.label_of(consumer) for consumer in settings.consumers}
+        self.totals: dict[str, Totals] = {}
+        self.sales: dict[int, list[Sale]] = {}
+        self.faults: list[BidderFaulted] = []
+
+    def play(self) -> dict[str, Totals]:
+        """Play the whole market from the start, and return `totals`."""
+        self._playing = None
+        next(self._auctions(seat=None), None)
+        return self.totals
+
+    def reset(self, seat: str = "c1") -> Request:
+        """Start over with you in place of one consumer's bidder; return your first request."""
+        if seat not in self.labels:
+            raise InputError(f"there is no consumer {seat}; {suggest(seat, self.labels)}")
+        self._playing = self._auctions(seat)
+        return next(self._playing)
+
+    def step(self, bid: float) -> Step:
+        """Bid on the current request."""
+        if not self._playing:
+            raise InputError("no auction is open; call reset() first")
+        self._yours.amount = bid
+        request = next(self._playing, None)
+        if request is None:
+            self._playing = None
+        return Step(*self._heard, request)
+
+    def history(self, consumer: str) -> History:
+        """Return what a consumer has seen, the warm-up included."""
+        return self._buyers[consumer].history
+
+    def accuracy(self, consumer: str) -> float:
+        """Train on the owners that a consumer won in the last session, and return the accuracy."""
+        session = max(self.sales)
+        won = [sale.owner for sale in self.sales[session] if sale.winner == consumer]
+        stages = [stage for stage in self._stages if stage.session == session]
+        return direct.accuracy(self._workload, stages, won)
+
+    def _auctions(self, seat: str | None) -> Generator[Request, None, None]:
+        settings, seed = self._settings, self._scenario.seed
+        house = House(settings, seed, self._owners)
+        bidders: dict[str, Any] = {
+            c: self._yours if c == seat else settings.bidder_of(c) for c in self.labels
+        }
+        buyers = self._buyers = {
+            name: Buyer(name, settings, bidder, seed, len(self._owners))
+            for name, bidder in bidders.items()
+        }
+        self.totals = {name: Totals(settings.value) for name in buyers}
+        self.sales, self.faults = {}, []
+        for stage in (stage for stage in self._stages if stage.opens_session):
+            utilities, sales = self._utilities(stage), self.sales.setdefault(stage.session, [])
+            for buyer in buyers.values():
+                buyer.open(stage)
+                buyer.fit()
+            for owner in house.open(stage):
+                if seat and not stage.warmup:
+                    yield buyers[seat].request(dict(self._features[seat][owner]))
+                bids = {name: b.bid(self._features[name][owner]) for name, b in buyers.items()}
+                sales.append(sale := house.sell(owner, bids))
+                for name, buyer in buyers.items():
+                    observation = buyer.hear(sale.price if sale.winner == name else None)
+                    if name == seat:
+                        self._heard = observation, utilities[owner] if observation.won else None
+                if sale.winner and sale.price and not stage.warmup:
+                    self.totals[sale.winner].add(sale.price, utilities[owner], self._samples[owner])
+            for name, buyer in buyers.items():
+                buyer.learn({s.owner: utilities[s.owner] for s in sales if s.winner == name})
+                self.faults += (e for e in buyer.take_events() if isinstance(e, BidderFaulted))
+
+    def _load_utilities(self, stage: Stage) -> dict[str, float]:
+        """Train every owner once for this session, unless the cache on disk has the answer."""
+        scenario = self._scenario
+        versions = [importlib.metadata.version(package) for package in ("flowbid", "torch")]
+        recipe = (
+            versions,
+            scenario.seed,
+            scenario.data,
+            self._workload.task,
+            stage.session,
+            stage.round,
+        )
+        name = hashlib.sha256(repr(recipe).encode()).hexdigest()
+        file = platformdirs.user_cache_path("flowbid") / "utilities" / f"{name}.json"
+        if not file.exists():
+            file.parent.mkdir(parents=True, exist_ok=True)
+            partial = file.with_suffix(f".{os.getpid()}")
+            partial.write_text(json.dumps(direct.gains(self._workload, stage, self._owners)))
+            partial.replace(file)
+        utilities: dict[str, float] = json.loads(file.read_text())
+        return utilities
