@@ -18,7 +18,7 @@ class Commands(cmd.Cmd):
     def precmd(self, line: str) -> str:
         self.intro = ""  # the loop starts over after each Ctrl-C
         if not sys.stdin.isatty() and line != "EOF":
-            print(line)  # so that a transcript shows what was asked
+            print(line, flush=True)  # so that a transcript shows what was asked
         return super().precmd(line)
 
     def onecmd(self, line: str) -> bool:

@@ -1,6 +1,7 @@
 """Telling a run as it goes, in lines that read as well in a log as in a terminal."""
 
-import contextlib
+import os
+import sys
 from collections.abc import Iterator
 
 from flowbid.results import Results, Round
@@ -29,8 +30,10 @@ def tell(report: Report, results: Results) -> None:
 
 
 def say(text: str) -> None:
-    with contextlib.suppress(BrokenPipeError):  # `flowbid run | head` must not end the run
+    try:
         print(text, flush=True)
+    except BrokenPipeError:  # `flowbid run | head` must not end the run
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def _lines(report: Report, results: Results) -> Iterator[str]:

@@ -91,7 +91,7 @@ class Flowbid:
         process = subprocess.Popen(
             [PROGRAM, *map(str, arguments)],
             cwd=self.folder,
-            env=os.environ | (env or {}),
+            env=os.environ | {"PYTHONUNBUFFERED": ""} | (env or {}),
             text=True,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,

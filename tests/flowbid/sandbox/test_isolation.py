@@ -1,6 +1,7 @@
 """What real switches let through, seen from the Mininet CLI."""
 
 import re
+import shlex
 import sys
 
 import pytest
@@ -39,7 +40,7 @@ class Patient:
 
 @pytest.fixture
 def connect(flowbid):
-    return f"{sys.executable} -B {flowbid.write('connect.py', CONNECT)}"
+    return shlex.join([sys.executable, "-B", str(flowbid.write("connect.py", CONNECT))])
 
 
 def members(live):
