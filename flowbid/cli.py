@@ -23,7 +23,7 @@ app = typer.Typer(
 @app.command()
 def run(
     scenario: Annotated[
-        str, typer.Argument(help="A YAML file, or a built-in: demo or small.")
+        str, typer.Argument(help="A YAML file, or a built-in: demo, small or forward.")
     ] = "demo",
     overrides: Annotated[
         list[str] | None,

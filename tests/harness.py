@@ -10,6 +10,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 ROOT = Path(__file__).parent.parent
+SMALL_FORWARD = (
+    "market={kind: forward, warmup_sessions: 2, sessions: 2, budget: 60}",
+    "data={owners: 9, samples: [100, 300], label_noise: [0, 0.5]}",
+    "training={rounds: 2, epochs: 1}",
+)
+"""Changes that make the scenario `small` a forward market of three consumers."""
 PROGRAM = str(Path(sys.executable).with_name("flowbid"))
 
 
@@ -25,8 +31,12 @@ class Run:
         return json.loads((self.folder / "summary.json").read_text())
 
     @property
+    def consumers(self):
+        return self.summary["consumers"]
+
+    @property
     def consumer(self):
-        return self.summary["consumers"]["c1"]
+        return self.consumers["c1"]
 
     def rows(self, name):
         with (self.folder / f"{name}.csv").open() as file:

@@ -1,21 +1,23 @@
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fl_nodes.aggregation import FedAvg, encode
+from fl_nodes.aggregation import FedAvg, KeptApart, encode
 
 
-def average(weights, updates, samples):
+def average(weights, updates, samples, kind=FedAvg):
     peaks = {owner: float(np.abs(update).max()) for owner, update in updates.items()}
-    fedavg = FedAvg(weights, {owner: samples[owner] for owner in updates}, peaks)
+    fedavg = kind(weights, {owner: samples[owner] for owner in updates}, peaks)
     for owner, update in updates.items():
-        fedavg.add(encode(update, fedavg.factors[owner]))
+        fedavg.add(owner, encode(update, fedavg.factors[owner]))
     return fedavg.result()
 
 
-def test_by_eye():
+@pytest.mark.parametrize("kind", [FedAvg, KeptApart])
+def test_by_eye(kind):
     updates = {"o1": np.float32([4, 0, -8]), "o2": np.float32([0, 4, 8])}
-    result = average(np.float32([1, 1, 1]), updates, {"o1": 100, "o2": 300})
+    result = average(np.float32([1, 1, 1]), updates, {"o1": 100, "o2": 300}, kind)
     assert result.tolist() == [2, 4, 5]
 
 

@@ -16,12 +16,13 @@ SHARD = Examples(RNG.integers(0, 256, (70, 28, 28), np.uint8), RNG.integers(0, 1
 
 @pytest.mark.parametrize(("name", "parameters"), [("mlp", 199_210), ("cnn", 21_840)])
 def test_training_is_what_torchs_own_sgd_does(name, parameters):
-    learner = Learner(name, seed=1)
-    assert len(learner.initial) == parameters
-    trained = learner.train(learner.initial, SHARD, Task(name, 0, 2, 32, 0.05), seed=7)
+    learner = Learner(name)
+    fresh = learner.fresh(seed=1)
+    assert len(fresh) == parameters
+    trained = learner.train(fresh, SHARD, Task(name, 0, 2, 32, 0.05), seed=7)
 
     model = MODELS[name]()
-    model.load_state_dict(safetensors.torch.load(learner.save(learner.initial)))
+    model.load_state_dict(safetensors.torch.load(learner.save(fresh)))
     optimizer, generator = torch.optim.SGD(model.parameters(), 0.05), torch.manual_seed(7)
     inputs, labels = (torch.tensor(SHARD.images)[:, None] - 73.0) / 90, torch.tensor(SHARD.labels)
     for _ in range(2):
@@ -36,10 +37,11 @@ def test_training_is_what_torchs_own_sgd_does(name, parameters):
 
 @pytest.mark.parametrize("name", MODELS)
 def test_threads_do_not_change_a_bit(name):
-    learner = Learner(name, seed=1)
+    learner = Learner(name)
+    fresh = learner.fresh(seed=1)
 
     def train(seed):
-        return learner.train(learner.initial, SHARD, Task(name, 0, 1, 16, 0.1), seed).tobytes()
+        return learner.train(fresh, SHARD, Task(name, 0, 1, 16, 0.1), seed).tobytes()
 
     with ThreadPoolExecutor(4) as pool:
         together = list(pool.map(train, range(4)))

@@ -51,9 +51,10 @@ def test_a_files_paths_start_at_the_file_and_those_of_set_do_not(tmp_path):
     assert load(tmp_path, text, "market.strategy=c.py:C").market.strategy["use"] == "c.py:C"
 
 
-def test_a_resolved_scenario_reads_back_as_itself(tmp_path):
-    changes = "network.core.bandwidth=unlimited", "data.samples=[10, 20]", "timeouts.reply=1.5s"
-    resolved = resolve(scenario_file.load("demo", changes))
+@pytest.mark.parametrize("name", scenario_file.BUILT_IN)
+def test_a_resolved_scenario_reads_back_as_itself(tmp_path, name):
+    changes = "network.core.bandwidth=unlimited", "data.samples=[300, 400]", "timeouts.reply=1.5s"
+    resolved = resolve(scenario_file.load(name, changes))
     assert resolve(load(tmp_path, scenario_file.dump(resolved.scenario))) == resolved
 
 
@@ -71,6 +72,14 @@ def test_a_resolved_scenario_reads_back_as_itself(tmp_path):
         ("data: {owners: 200}", "need more than the 60,000"),
         ("data: {path: nowhere}", "nowhere has no train-images"),
         ("market: {required_samples: 12001}", "12,001 can never be met, as the owners hold 12,000"),
+        ("market: {kind: sideways}", "market: its kind is reverse or forward"),
+        (
+            "market: {kind: forward, budgets: 1}",
+            "market.budgets: unknown key; did you mean budget?",
+        ),
+        ("market: {kind: forward, bidders: [pased]}", "did you mean paced?"),
+        ("market: {kind: forward, bidders: [{use: lin, budget: -1}]}", "market.bidders.budget"),
+        ("market: {kind: forward, reserve: 101}", "no bid can reach it"),
         ("seed: 1\nseed: 2", 'line 2: while constructing a mapping found duplicate key "seed"'),
         ("data:\n\towners: 2", "line 2"),
         ("- seed", "is not a scenario"),
@@ -91,4 +100,5 @@ def test_the_reference_lists_every_key():
             yield from keys(value, f"{prefix}{key}.") if nested else [prefix + key]
 
     reference = (ROOT / "docs" / "scenarios.md").read_text()
-    assert [key for key in keys(Scenario().model_dump()) if f"`{key}`" not in reference] == []
+    for scenario in Scenario(), Scenario(market={"kind": "forward"}):
+        assert [key for key in keys(scenario.model_dump()) if f"`{key}`" not in reference] == []

@@ -101,7 +101,7 @@ def test_a_target_quality_ends_the_run_when_it_is_reached(flowbid):
 def test_a_round_without_winners_leaves_the_model_and_costs_nothing(flowbid):
     mechanism = f"market.mechanism={ROOT}/examples/pay_as_bid.py:PayAsBid"
     run = flowbid.run("--simulate", mechanism, "market.mechanism.reserve=0").ok()
-    assert len({event["model_sha256"] for event in run.events("ModelAggregated")}) == 1
+    assert len({event["score"]["model_sha256"] for event in run.events("ModelAggregated")}) == 1
     assert run.consumer["spent"] == run.summary["overlay"]["predicted_link_bytes"] == 0
     assert "the winners held 0 of 1,500 samples" in run.out
     assert run.events("Logged")[0]["figures"] == {"too_dear": 6}

@@ -18,6 +18,7 @@ PING = {"ip_proto": 1}
 networks = st.builds(
     lambda size, variant, seed: place(
         NetworkSettings(topology=f"gabriel/{size}/{variant}", consumers_at=f"s{seed % 5 + 1}"),
+        ("c1",),
         len(OWNERS),
         seed,
     ),
@@ -103,7 +104,7 @@ def test_counters_give_the_bytes_that_crossed_each_link_and_leave_pings_out(netw
     control = switches.crossed.total()
     for a, b in itertools.permutations(network.hosts, 2):
         switches.send(a, b, PING, size=10**6)
-    assert cost.link_bytes(switches.counters, network) == model
+    assert cost.link_bytes(switches.counters, network, "c1") == model
     assert cost.control_bytes(switches.counters, network) == control
 
 

@@ -8,8 +8,8 @@ from topology.placement import place
 from topology.settings import NetworkSettings
 
 
-def network(owners=24, seed=0, **settings):
-    return place(NetworkSettings(**settings), owners, seed)
+def network(owners=24, seed=0, consumers=("c1",), **settings):
+    return place(NetworkSettings(**settings), consumers, owners, seed)
 
 
 @pytest.mark.parametrize(
@@ -25,6 +25,15 @@ def test_owners_are_spread_evenly_and_by_the_seed():
     assert set(Counter(placed.hosts[owner].switch for owner in placed.owners).values()) == {2, 3}
     assert placed == network()
     assert placed != network(seed=1)
+
+
+def test_consumers_take_the_given_places_in_turn_or_a_switch_each():
+    def homes(**settings):
+        placed = network(consumers=("c1", "c2", "c3"), **settings)
+        return [placed.hosts[consumer].switch for consumer in placed.consumers]
+
+    assert homes(consumers_at=["s2", "s9"]) == ["s2", "s9", "s2"]
+    assert len(set(homes())) == 3
 
 
 def test_addresses_are_distinct():
@@ -43,7 +52,7 @@ def test_a_place_is_a_label_or_a_name(where):
         ({"topology": "Abilene"}, "did you mean topozoo/Abilene"),
         ({"topology": "../../setup"}, "topohub has no topology"),
         ({"consumers_at": "New Yrok"}, "did you mean New York"),
-        ({"consumers_at": ["s1", "s2"]}, "one consumer"),
+        ({"consumers_at": ["s1", "s2"]}, "2 places are more than"),
         ({"topology": "topozoo/Arpanet19723", "auctioneer_at": "AMES"}, r"labels s\d+ and s\d+"),
     ],
 )

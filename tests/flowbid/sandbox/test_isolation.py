@@ -6,6 +6,8 @@ import sys
 
 import pytest
 
+from tests.harness import SMALL_FORWARD
+
 pytestmark = pytest.mark.mininet
 
 CONNECT = """
@@ -90,6 +92,21 @@ def test_a_loser_cannot_reach_the_consumer_even_with_a_winners_address(flowbid, 
     assert arrived() == before
     dropped = re.findall(r"drop forged addresses.* (\d+)", live.ask("flows"))
     assert sum(map(int, dropped)) > 0
+
+
+def test_a_consumer_reaches_its_own_owners_and_no_others(flowbid, connect):
+    live = flowbid.start("--cli", *SMALL_FORWARD)
+    for _ in range(2):
+        live.ask("step")
+        sales = [line.split()[:2] for line in live.ask("auction").splitlines()[3:]]
+        lines = live.ask("pingall").splitlines()[1:-1]
+        reached = {line.split()[0]: set(line.split()[2:]) - {"X", "auctioneer"} for line in lines}
+        for consumer in "c1", "c2", "c3":
+            assert reached[consumer] == {owner for owner, winner in sales if winner == consumer}
+    owner, winner = next(sale for sale in sales if sale[1] != "-")
+    rival = min({"c1", "c2", "c3"} - {winner})
+    assert "connected" in live.ask(f"{winner} {connect} {owner} 7000 {winner}")
+    assert "no answer" in live.ask(f"{rival} {connect} {owner} 7000 {rival}")
 
 
 def test_one_owner_cannot_bid_as_another(flowbid, connect):

@@ -5,7 +5,7 @@ import os
 
 import pytest
 
-from tests.harness import ROOT
+from tests.harness import ROOT, SMALL_FORWARD
 
 pytestmark = pytest.mark.mininet
 
@@ -16,7 +16,7 @@ EXAMPLES = (
 
 
 def assert_same_result(one, other):
-    assert one.consumer == other.consumer
+    assert one.consumers == other.consumers
     for name in "auctions.csv", "owners.csv", "c1.safetensors":
         assert (one.folder / name).read_bytes() == (other.folder / name).read_bytes()
 
@@ -74,6 +74,19 @@ def test_link_bytes_agree_with_the_kernels_interface_counters(flowbid, bandwidth
     for link, count in gained.items():
         rows = [row for row in run.rows("links") if (row["source"], row["target"]) == link]
         assert sum(int(row["bytes"]) for row in rows) == pytest.approx(count, rel=0.02, abs=60_000)
+
+
+@pytest.mark.parametrize("framework", ["os-ken", "ryu"])
+def test_a_forward_market_agrees_with_the_simulator_and_the_prediction(flowbid, framework):
+    bidders = f"market.bidders=[paced, br-concave, rlb, {ROOT}/examples/thrifty.py:Thrifty]"
+    real = flowbid.run(*SMALL_FORWARD, bidders, f"network.controller={framework}").ok()
+    simulated = flowbid.run(*SMALL_FORWARD, bidders, "--simulate").ok()
+    assert_same_result(real, simulated)
+    assert real.rows("c4.history") == simulated.rows("c4.history")
+    for row in real.rows("rounds"):
+        assert int(row["link_bytes"]) == pytest.approx(
+            int(row["predicted_link_bytes"]), rel=0.1, abs=5000
+        )
 
 
 def test_members_pings_are_not_charged(flowbid):

@@ -3,7 +3,8 @@ import itertools
 import pytest
 
 from bidding import Bid, Clearing, Outcome, Requirements, Result, ScoreAuction
-from bidding.reverse.auctioneer import Auctioneer, Connect
+from bidding.auctioneer import Connect
+from bidding.reverse.auctioneer import ReverseAuctioneer
 from flowbid_core.agents import Received, Send
 from flowbid_core.errors import RunError
 from flowbid_core.events import PaymentsBooked, Refused
@@ -15,7 +16,7 @@ OUTCOMES = Outcomes(1, (Outcome(BIDS["o3"], 1.0, True), Outcome(BIDS["o1"], 0.1,
 
 def called(mechanism=None):
     """Return a way to speak to an auctioneer that has just called for bids."""
-    auctioneer = Auctioneer(mechanism or ScoreAuction(), 0, "c1", list(BIDS))
+    auctioneer = ReverseAuctioneer(mechanism or ScoreAuction(), 0, "c1", list(BIDS))
 
     def tell(sender, message):
         return list(auctioneer.receive(Received(sender, message)))
@@ -34,7 +35,7 @@ def bid(tell, order=BIDS):
 @pytest.mark.parametrize("order", list(itertools.permutations(BIDS)))
 def test_the_overlay_comes_before_the_winners_are_told_whatever_the_order_of_bids(order):
     _, connect, send = bid(called(), order)
-    assert connect == Connect(1, "c1", ("o3", "o1"))
+    assert connect == Connect(1, {"c1": ("o3", "o1")})
     assert send == Send("c1", Winners(1, (BIDS["o3"], BIDS["o1"])))
 
 
