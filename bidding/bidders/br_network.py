@@ -19,9 +19,11 @@ _HIDDEN = 32, 16
 _STEPS = 150
 _BATCH = 4096
 _LEARNING_RATE = 0.03
-_DECAY = 5.0
-_NUMBER_DECAY = 20.0
-_UTILITY_WEIGHT = 20.0
+_DECAY = 20.0
+_NUMBER_DECAY = 50.0
+"""Higher, since every row pulls on a number's weights, and only one owner's rows on a flag's."""
+_UTILITY_WEIGHT = 10.0
+"""The paper's w_ue, for standardised utility. The other two losses weigh one."""
 _RANKS = 64
 _TINY = 1e-12
 

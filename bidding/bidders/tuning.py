@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 
 import numpy as np
+from numpy.typing import NDArray
 
 from bidding.bidders.estimator import UtilityEstimator
 from bidding.bidders.prices import price_law
@@ -14,6 +15,9 @@ from flowbid_core.plugins import Context
 _FEWEST_ROWS = 20_000
 _MOST_ROWS = 200_000
 _CANDIDATES = 32
+_PARTS = 5
+_HALF_LIFE_EPISODES = 4
+_HALF_LIFE_ROWS = 400
 
 
 def generator(context: Context) -> np.random.Generator:
@@ -33,9 +37,8 @@ def estimate(history: History) -> Floats:
 
 
 class Rehearsal:
-    """The latest episodes of a history, repeated if they are few.
+    """Episodes of a history, with a price for every row.
 
-    A lost row's price is drawn anew at each repeat, from the price law above the losing bid.
     `estimates` has a value for each row of the history, and `utility` one for each row rehearsed.
     """
 
@@ -43,21 +46,19 @@ class Rehearsal:
         if not len(history):  # as good as one auction that was lost without a bid
             history = History({}, np.array([np.nan]), np.array([np.nan]), bid=np.zeros(1))
             estimates = np.array([UtilityEstimator().mean])
-        episodes = math.ceil(np.clip(len(history), _FEWEST_ROWS, _MOST_ROWS) / terms.requests)
-        rows = np.arange(-episodes * terms.requests, 0) % len(history)
-        # Request by request, so that one step of every episode lies together in memory.
-        rows = rows.reshape(episodes, terms.requests).T.ravel()
+        rows = _choose_rows(history, terms.requests)
         self._terms = terms
         self.utility = estimates[rows]
-        self._price = self._needed = np.maximum(history.price[rows], terms.reserve)
+        price, ties_lost = history.price[rows], np.zeros(len(rows), np.int64)
         if history.bid is not None:
             rng = generator(context)
-            drawn = _draw_from(history.bid[rows], price_law(history, terms.max_bid), rng)
-            self._price = np.maximum(np.where(history.won[rows], self._price, drawn), terms.reserve)
+            # Prices fall as rivals run out of money, so each part of an episode has its own law.
+            for part in np.array_split(np.arange(len(rows)), _PARTS):
+                price[part] = _fill_in(price[part], history.bid[rows[part]], terms.max_bid, rng)
             # A market draws lots for a tie, but the reserve itself is no rival.
-            self._needed = self._price + rng.integers(2, size=len(rows)) * (
-                self._price > terms.reserve
-            )
+            ties_lost = rng.integers(2, size=len(rows)) * (price > terms.reserve)
+        self._price = np.maximum(price, terms.reserve)
+        self._needed = self._price + ties_lost
 
     def best(self, bids: Callable[[Floats], Floats]) -> float:
         """Return the level that wins the most utility, searching coarsely and then finely.
@@ -88,9 +89,23 @@ class Rehearsal:
         return sums
 
 
-def _draw_from(lowest: Floats, law: Floats, rng: np.random.Generator) -> Floats:
-    """Draw a price from `law` for each of `lowest`, given that it is no lower."""
-    below = np.append(0, np.cumsum(law))
-    start = below[np.minimum(lowest, len(law) - 1).astype(np.int64)]
+def _choose_rows(history: History, requests: int) -> NDArray[np.int64]:
+    """Return the first row of every episode to rehearse, then the second, and so on.
+
+    A short history is repeated. A censored one comes from a market whose rivals adapt, so its
+    latest episodes are repeated most.
+    """
+    episodes = math.ceil(np.clip(len(history), _FEWEST_ROWS, _MOST_ROWS) / requests)
+    age = np.arange(episodes)
+    if history.bid is not None:
+        half_life = max(_HALF_LIFE_EPISODES, _HALF_LIFE_ROWS / requests)
+        age = (-half_life * np.log2(1 - age / episodes)).astype(np.int64)
+    return np.ravel(np.arange(requests)[:, None] - (age + 1) * requests) % len(history)
+
+
+def _fill_in(price: Floats, bid: Floats, max_bid: int, rng: np.random.Generator) -> Floats:
+    """Draw each hidden price from the law of these auctions, no lower than the bid that lost."""
+    below = np.append(0, np.cumsum(price_law(History({}, price, 0 * price, bid=bid), max_bid)))
+    start = below[np.minimum(bid, max_bid).astype(np.int64)]
     drawn = np.searchsorted(below, start + rng.random(len(start)) * (1 - start), side="right") - 1
-    return np.asarray(np.minimum(drawn, len(law) - 1), float)
+    return np.where(np.isnan(price), np.minimum(drawn, max_bid), price)

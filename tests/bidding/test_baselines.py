@@ -204,3 +204,18 @@ def test_tuning_does_not_take_the_prices_of_its_wins_for_the_market():
     terms = replace(TERMS, budget=600)
     seeing_all = fitted("const", auctions(1), terms).b0
     assert fitted("const", censored(auctions(1), 40), terms).b0 == pytest.approx(seeing_all, abs=2)
+
+
+def test_tuning_waits_for_the_cheap_end_of_an_episode_that_it_seldom_bid_in():
+    late = np.arange(2000) % 100 >= 80
+    price = np.where(late, 2.0, 20.0)
+    bids = np.where(late & (np.arange(2000) % 9 > 0), 0.0, 25.0)
+    hide = np.where(bids > 0, 1, np.nan)
+    history = History({}, price * hide, 0.3 * hide, bid=bids)
+    assert 2 <= fitted("const", history, replace(TERMS, budget=40)).b0 < 20
+
+
+def test_tuning_follows_the_latest_prices_of_a_market():
+    price = np.repeat([5.0, 30.0], [3000, 1000]) + np.arange(4000) % 20
+    history = History({}, price, np.ones(4000), bid=np.full(4000, 100.0))
+    assert fitted("const", history, replace(TERMS, budget=1000)).b0 > 30
