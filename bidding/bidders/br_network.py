@@ -18,6 +18,8 @@ from bidding.forward.history import Floats, History
 _HIDDEN = 32, 16
 _STEPS = 150
 _BATCH = 4096
+_SCORES = 500_000
+"""The most price scores in one step, which limits a batch of distinct requests."""
 _LEARNING_RATE = 0.03
 _DECAY = 20.0
 _NUMBER_DECAY = 50.0
@@ -113,9 +115,11 @@ class Network:
         # A tie can be won, so a win shows only that z < b + 1.
         bid = None if history.bid is None else history.bid.clip(0, max_bid).astype(np.int64) + won
         vectors = torch.tensor(self._vectors, dtype=torch.float32)
-        for step in range(_STEPS if len(history) else 0):
-            if not step or len(history) > _BATCH:
-                rows = rng.choice(len(history), min(len(history), _BATCH), replace=False)
+        room = _SCORES // (max_bid + 1)
+        batch = min(len(history), _BATCH, room if len(vectors) > room else _BATCH)
+        for step in range(_STEPS if batch else 0):
+            if not step or batch < len(history):
+                rows = rng.choice(len(history), batch, replace=False)
                 distinct, which = np.unique(self._which[rows], return_inverse=True)
                 q, wins, winner = vectors[distinct], rows[won[rows]], which[won[rows]]
             *shared, (weight, bias) = weights.layers()
@@ -126,7 +130,7 @@ class Network:
             if bid is not None and not winners_only:
                 w = win_probabilities(p)[which, bid[rows]]
                 loss += win_loss(w, torch.from_numpy(won[rows]))
-            weights.descend(loss * (len(history) / len(rows)), step)
+            weights.descend(loss * (len(history) / batch), step)
         return weights.layers()
 
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +15,7 @@ from flowbid_core.plugins import Context
 
 _FEWEST_ROWS = 20_000
 _MOST_ROWS = 200_000
+_LONGEST_EPISODE = 20_000
 _CANDIDATES = 32
 _PARTS = 5
 _HALF_LIFE_EPISODES = 4
@@ -46,6 +48,9 @@ class Rehearsal:
         if not len(history):  # as good as one auction that was lost without a bid
             history = History({}, np.array([np.nan]), np.array([np.nan]), bid=np.zeros(1))
             estimates = np.array([UtilityEstimator().mean])
+        if terms.requests > _LONGEST_EPISODE:  # a shorter one, at the same rate of spending
+            budget = terms.budget * _LONGEST_EPISODE // terms.requests
+            terms = replace(terms, requests=_LONGEST_EPISODE, budget=budget)
         rows = _choose_rows(history, terms.requests)
         self._terms = terms
         self.utility = estimates[rows]

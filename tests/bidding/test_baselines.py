@@ -219,3 +219,10 @@ def test_tuning_follows_the_latest_prices_of_a_market():
     price = np.repeat([5.0, 30.0], [3000, 1000]) + np.arange(4000) % 20
     history = History({}, price, np.ones(4000), bid=np.full(4000, 100.0))
     assert fitted("const", history, replace(TERMS, budget=1000)).b0 > 30
+
+
+def test_a_very_long_episode_is_tuned_at_its_rate_of_spending():
+    # Prices are uniform, so bidding b spends b(b + 1)/200 a request.
+    history = History({}, np.arange(1000.0) % 100 + 1, np.ones(1000))
+    terms = replace(TERMS, requests=10**7, budget=int(10**7 * 20 * 21 / 200))
+    assert int(fitted("const", history, terms).b0) == 20
