@@ -21,15 +21,15 @@ class UtilityEstimator:
         self._regression = Regression({}, np.array([_BLIND]))
 
     def fit(self, history: History) -> None:
-        won = history.won
-        if not won.any():
+        known = ~np.isnan(history.utility)  # an owner that was won may never have delivered
+        if not known.any():
             return
-        columns = {name: column[won] for name, column in history.features.items()}
-        self._regression = Regression(columns, history.utility[won])
+        columns = {name: column[known] for name, column in history.features.items()}
+        self._regression = Regression(columns, history.utility[known])
         # Wins are a biased sample, so lost rows count too, at their estimate.
         utility = history.utility
-        if not won.all():
-            utility = np.where(won, utility, self.predict_all(history))
+        if not known.all():
+            utility = np.where(known, utility, self.predict_all(history))
         self.mean = float(utility.mean())
 
     def predict(self, request: Request) -> float:

@@ -32,12 +32,14 @@ def read_history(path: Path) -> History:
 
 
 def read_requests(path: Path) -> History:
-    """Read a log that can be replayed, so one with every price."""
+    """Read a log that can be replayed, so one with every price and utility."""
     table = _read(path)
     requests = _history(table)
     if not len(requests):
         raise InputError(f"{path} has no requests below its header")
-    table.refuse("price", ~requests.won, "the price, which a replay needs for every request")
+    for name in reversed(_REQUIRED):
+        missing = np.isnan(getattr(requests, name))
+        table.refuse(name, missing, f"the {name}, which a replay needs for every request")
     return requests
 
 
@@ -71,9 +73,11 @@ class _Table:
             place = f"{self.path}, row {self.lines[row]}, column {name}"
             raise InputError(f"{place}: expected {expected}, got {got}")
 
-    def numbers(self, name: str, absent: NDArray[np.bool_] | None = None) -> Floats:
+    def numbers(self, name: str, optional: bool = False) -> Floats:
         values = np.array([_number(cell) for cell in self.cells[name]], float)
-        wrong = ~np.isfinite(values) if absent is None else ~np.isfinite(values) & ~absent
+        wrong = ~np.isfinite(values)
+        if optional:
+            wrong &= np.array([bool(cell) for cell in self.cells[name]], bool)
         self.refuse(name, wrong, "a plain number such as 1234.5")
         return values
 
@@ -93,9 +97,9 @@ def _number(cell: str) -> float:
 
 
 def _history(table: _Table) -> History:
-    lost = np.array([not cell and "bid" in table.cells for cell in table.cells["price"]], bool)
+    censored = "bid" in table.cells
     columns = {
-        name: table.numbers(name, lost if name in _REQUIRED else None)
+        name: table.numbers(name, optional=censored and name in _REQUIRED)
         for name in _RESERVED
         if name in table.cells
     }
@@ -104,9 +108,9 @@ def _history(table: _Table) -> History:
         if name in ("price", "bid"):
             table.refuse(name, values % 1 > 0, "a whole number (use a smaller unit of money)")
             table.refuse(name, values > PRICE_LIMIT, f"at most {PRICE_LIMIT} (use a larger unit)")
-    if "bid" in columns:
-        has_utility = np.array([bool(cell) for cell in table.cells["utility"]], bool)
-        table.refuse("price", lost & has_utility, "a price, since the row has a utility")
+    if censored:
+        unpaid = np.isnan(columns["price"]) & ~np.isnan(columns["utility"])
+        table.refuse("price", unpaid, "a price, since the row has a utility")
         table.refuse("price", columns["price"] > columns["bid"], "no more than the winning bid")
     features = {name: table.feature(name) for name in table.cells if name not in _RESERVED}
     return History(features, **columns)

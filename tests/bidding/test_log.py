@@ -27,7 +27,7 @@ def records(draw):
         "size": draw(st.floats(allow_nan=False, allow_infinity=False)),
     }
     bid = draw(st.integers(0, 100))
-    outcome = st.just((None, None)) | st.tuples(st.integers(0, bid), st.floats(0, 1))
+    outcome = st.just((None, None)) | st.tuples(st.integers(0, bid), st.none() | st.floats(0, 1))
     return Record(features, bid, *draw(outcome))
 
 
@@ -72,7 +72,6 @@ def test_a_log_reads_the_same_however_it_was_saved(saved, text):
         ("utility,price\n1\n", "row 2, column price: the row ends"),
         ("utility,price\n1,2,3\n", "row 2, column 3: the header has no name"),
         ("utility,price,bid\n1,,3\n", "row 2, column price: expected a price"),
-        ("utility,price,bid\n,2,3\n", "row 2, column utility"),
         ("utility,price,bid\n1,4,3\n", "row 2, column price: expected no more than"),
         ("utility,price,size\n1,2,10\n1,2,1O\n1,2,30\n", "row 3, column size"),
         ("utility;price;size\n1;2;0,5\n", "row 2, column size"),
