@@ -94,10 +94,12 @@ class Emulation:
             "ip", "-batch", "-", lines=[c for link in network.links for c in self._add(link)]
         )
         shaping.shape(self._interfaces(*network.switches))
+        slowest = min((link.bandwidth for link in network.links if link.bandwidth), default=None)
         for name, pid in self.pids.items():
             with system.network_of(pid):
                 system.run("ip", "-batch", "-", lines=list(self._configure(name)))
                 shaping.shape(self._interfaces(name))
+                shaping.fill_segments(slowest)
 
     def start(self, openflow_port: int) -> None:
         self.net.addController("controller", Controller, port=openflow_port)

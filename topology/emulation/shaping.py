@@ -6,6 +6,7 @@ fixes the burst at 15 kB, which halves the rate of offloaded TCP.
 
 import json
 from collections.abc import Mapping
+from pathlib import Path
 
 from flowbid_core.errors import RunError
 from topology.emulation import system
@@ -16,6 +17,8 @@ _BURST_SECONDS = 0.001  # on fast links, so that a late timer costs no bandwidth
 # Queues are deep enough never to drop, so that a round's cost holds no luck.
 _QUEUE_BYTES = 2**29
 _QUEUE_PACKETS = 10**6
+_FRAMES = 44  # in a full offloaded segment
+_SEGMENT_SECONDS = 0.006  # the longest that one may hold a link
 
 
 def shape(interfaces: Mapping[str, Link]) -> None:
@@ -33,6 +36,15 @@ def shape(interfaces: Mapping[str, Link]) -> None:
             lines.append(f"qdisc add dev {name} {parent} handle 2: netem {delay}")
     if lines:
         system.run("tc", "-batch", "-", lines=lines)
+
+
+def fill_segments(slowest: float | None) -> None:
+    """Have this namespace's TCP hand over large segments, given the network's lowest bandwidth.
+
+    Left alone it sends two frames at a time on a shared link, and every switch pays for each.
+    """
+    frames = min(slowest / 8 * _SEGMENT_SECONDS // 1514, _FRAMES) if slowest else _FRAMES
+    Path("/proc/sys/net/ipv4/tcp_min_tso_segs").write_text(str(max(int(frames), 2)))
 
 
 def verify(interfaces: Mapping[str, Link]) -> None:
