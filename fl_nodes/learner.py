@@ -26,15 +26,21 @@ _SCORING_BATCH = 500
 class Learner:
     def __init__(self, model: str) -> None:
         torch.set_num_threads(1)
-        self._build = MODELS[model]
-        self._template = self._build()
+        self._template = MODELS[model]()
         self.model_bytes = sum(parameter.nbytes for parameter in self._template.parameters())
 
     def fresh(self, seed: int) -> Weights:
-        """Return new weights. This borrows torch's global generator, so keep it to one thread."""
-        with torch.random.fork_rng(devices=[]):
-            torch.manual_seed(seed)
-            return parameters_to_vector(self._build().parameters()).detach().numpy()
+        """Return new weights by torch's default rule.
+
+        Torch itself would draw from its global generator, which a user's bidder may be using too.
+        """
+        generator, model = torch.Generator().manual_seed(seed), copy.deepcopy(self._template)
+        for layer in model.modules():
+            if isinstance(layer, nn.Linear | nn.Conv2d):
+                bound = layer.weight[0].numel() ** -0.5
+                for parameter in layer.parameters():
+                    nn.init.uniform_(parameter, -bound, bound, generator)
+        return parameters_to_vector(model.parameters()).detach().numpy()
 
     def train(self, weights: Weights, shard: Examples, task: Task, seed: int) -> Weights:
         """Return `weights` after plain SGD on `shard`."""

@@ -36,6 +36,16 @@ def test_training_is_what_torchs_own_sgd_does(name, parameters):
 
 
 @pytest.mark.parametrize("name", MODELS)
+def test_fresh_weights_are_torchs_own_but_spare_its_global_generator(name):
+    learner = Learner(name)
+    state = torch.manual_seed(5).get_state()
+    fresh = learner.fresh(seed=5)
+    assert torch.equal(torch.get_rng_state(), state)
+    expected = MODELS[name]().state_dict()
+    torch.testing.assert_close(safetensors.torch.load(learner.save(fresh)), expected)
+
+
+@pytest.mark.parametrize("name", MODELS)
 def test_threads_do_not_change_a_bit(name):
     learner = Learner(name)
     fresh = learner.fresh(seed=1)
