@@ -17,6 +17,9 @@ MarketSettings = Annotated[
     Annotated[ReverseSettings, Tag("kind=reverse")]
     | Annotated[ForwardSettings, Tag("kind=forward")],
     Discriminator(
-        _kind, custom_error_type="kind", custom_error_message="its kind is reverse or forward"
+        _kind,
+        custom_error_type="key",
+        custom_error_message="should be reverse or forward",
+        custom_error_context={"key": "kind"},
     ),
 ]

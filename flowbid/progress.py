@@ -64,9 +64,8 @@ def _lines(report: Report, results: Results) -> Iterator[str]:
         case RoundEnded():
             yield from _reverse_ending(results.shares[-1], results.measured)
         case BidderFaulted(_, consumer, bidder, fault, times):
-            yield f"  fault     {consumer}'s bidder {bidder} {fault}" + f" ({times} times)" * (
-                times > 1
-            )
+            often = f" ({times} times)" if times > 1 else ""
+            yield f"  fault     {consumer}'s bidder {bidder} {fault}{often}"
         case Refused(host, sender, reason):
             yield f"  refused   by {host}, from {sender}: {reason}"
 

@@ -1,6 +1,7 @@
 """One run from the launcher's side: check everything, claim the folder, play, and save."""
 
 import contextlib
+import functools
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -34,26 +35,16 @@ def run(experiment: Experiment, options: Options, began: float) -> Results:
         folder.require_unused(options.out)
     started = experiment.opening("simulator" if options.simulate else "mininet")
     results = Results(started)
-    if options.simulate:
-        _record(
-            experiment,
-            options,
-            results,
-            began,
-            lambda sink: _simulate(experiment, options.cli, results, began, sink),
-        )
-        return results
-    doctor.require_mininet(experiment)
-    from flowbid.sandbox.launcher import Sandbox  # needs Linux
+    with contextlib.ExitStack() as stack:
+        if options.simulate:
+            play = functools.partial(_simulate, experiment, options.cli, results, began)
+        else:
+            doctor.require_mininet(experiment)
+            from flowbid.sandbox.launcher import Sandbox  # needs Linux
 
-    with contextlib.closing(Sandbox(options.cli)) as sandbox:
-        _record(
-            experiment,
-            options,
-            results,
-            began,
-            lambda sink: sandbox.play(experiment, started, began, sink),
-        )
+            sandbox = stack.enter_context(contextlib.closing(Sandbox(options.cli)))
+            play = functools.partial(sandbox.play, experiment, started, began)
+        _record(experiment, options, results, began, play)
     return results
 
 

@@ -55,7 +55,7 @@ def validate(section: type[S], values: object, *path: str) -> S:
         problem = error["msg"].removeprefix("Value error, ")
         if error["type"] == "key":
             keys.append(str(error["ctx"]["key"]))
-        elif error["type"] not in ("value_error", "missing", "kind"):
+        elif error["type"] not in ("value_error", "missing"):
             problem = f"{problem.removeprefix('Input ')}, got {error['input']!r}"
         raise InputError(f"{'.'.join(keys) or 'scenario'}: {problem}") from None
 

@@ -11,10 +11,17 @@ from bidding.forward import protocol
 from bidding.forward.bidder import Bidder, Terms
 from flowbid_core.errors import InputError
 from flowbid_core.plugins import PluginSpec
-from flowbid_core.settings import Section, Several, validate
+from flowbid_core.settings import Section, Several, Span, validate
 from flowbid_core.units import Duration
 
 Budget = Annotated[int, Field(ge=0, le=10**6)]
+
+
+class _OwnerCosts(CostSettings):
+    """A fiftieth of the reverse market's, in keeping with these budgets. No bid depends on them."""
+
+    per_sample: Span[NonNegativeFloat] = (0.002, 0.004)
+    per_joule: NonNegativeFloat = 2.0
 
 
 class _Entry(Section):
@@ -51,7 +58,7 @@ class ForwardSettings(Section):
     roi_floor: NonNegativeFloat = protocol.ROI_FLOOR
     utility: Literal["gain", "shapley"] = protocol.UTILITY
     bid_timeout: Annotated[Duration, Field(ge=0.001, le=2e6)] = 2.0
-    costs: CostSettings = CostSettings()
+    costs: _OwnerCosts = _OwnerCosts()
 
     @property
     def consumers(self) -> tuple[str, ...]:

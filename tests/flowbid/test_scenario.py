@@ -72,7 +72,7 @@ def test_a_resolved_scenario_reads_back_as_itself(tmp_path, name):
         ("data: {owners: 200}", "need more than the 60,000"),
         ("data: {path: nowhere}", "nowhere has no train-images"),
         ("market: {required_samples: 12001}", "12,001 can never be met, as the owners hold 12,000"),
-        ("market: {kind: sideways}", "market: its kind is reverse or forward"),
+        ("market: {kind: sideways}", "market.kind: should be reverse or forward"),
         (
             "market: {kind: forward, budgets: 1}",
             "market.budgets: unknown key; did you mean budget?",
