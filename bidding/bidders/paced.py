@@ -14,6 +14,10 @@ from bidding.forward.history import Floats, History
 from flowbid_core.plugins import Context
 
 _LIVE_PHASES = 20
+_LIVE_PATIENCE = 7.0
+_LOG_PATIENCE = 2.0
+_MOST_STRETCH = 0.7
+"""Patience adds no more than this share of the requests left, so it ends with the episode."""
 _SHORTEST_PHASE = 5
 _LONGEST_BATCH = 50
 _ROWS_RELIVED = 3000
@@ -23,22 +27,25 @@ _LEAST_UTILITY = 1e-6
 class Paced:
     """Learns the supply as it bids, and plans the rest of the episode anew for each request.
 
-    `memory` is in requests. `phases` splits an episode into parts with a supply each: by default
-    20 for a censored history, which is taken to come from a live market, and otherwise one.
-    `patience` adds that many times √n to the n requests left, since money kept can still be
-    spent. `roi_margin` aims that far above the ROI floor, against errors in the estimate.
+    `memory` is in requests. `phases` splits an episode into parts with a supply each. `patience`
+    adds that many times √n to the n requests left, since money kept can still be spent. Both
+    have larger defaults for a censored history, which is taken to come from a live market.
+    `roi_margin` aims that far above the ROI floor, against errors in the estimate.
     """
+
+    _plan: Plan | None
+    _phase: int
 
     def __init__(
         self,
         memory: PositiveInt = 300,
         phases: PositiveInt | None = None,
-        patience: NonNegativeFloat = 2.0,
+        patience: NonNegativeFloat | None = None,
         roi_margin: NonNegativeFloat = 0.05,
     ) -> None:
         self._memory = memory
         self._asked_phases = phases
-        self._patience = patience
+        self._asked_patience = patience
         self._roi_margin = roi_margin
         self._estimator = UtilityEstimator()
         self._position = 0
@@ -53,6 +60,8 @@ class Paced:
         self._rounding = 0.5 if live else 0.0
         phases = self._asked_phases or (_LIVE_PHASES if live else 1)
         self._phases = max(min(phases, terms.requests // _SHORTEST_PHASE), 1)
+        patience = _LIVE_PATIENCE if live else _LOG_PATIENCE
+        self._patience = patience if self._asked_patience is None else self._asked_patience
         self._revenue = terms.value * _calibration(history) / (1 + self._roi_margin)
         estimates = self._estimator.predict_all(history)
         known = estimates.any() and (history.won.any() or history.estimate is not None)
@@ -68,7 +77,7 @@ class Paced:
         if self._plan is None:
             self._plan = Plan(self._supply.rates, self._supply.spending(self._phase))
         utility, later = self._utility(request), request.requests_left - 1 + 1e-9
-        horizon = later + self._patience * math.sqrt(later)
+        horizon = later + min(self._patience * math.sqrt(later), _MOST_STRETCH * later)
         bid = self._plan.worth(utility, request.budget_left, horizon) + self._rounding
         if terms.roi_floor:
             allowed = self._allowed_rate()
@@ -105,8 +114,7 @@ class Paced:
             else Supply(law, typical, self._memory)
         )
         self._batch: list[tuple[float, float, float]] = []
-        self._plan: Plan | None = None
-        self._phase = 0
+        self._plan, self._phase = None, 0
         for row in range(-min(len(history), _ROWS_RELIVED), 0):
             self._enter((self._position + row) % terms.requests)
             bid = terms.max_bid if history.bid is None else history.bid[row]
