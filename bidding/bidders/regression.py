@@ -18,7 +18,8 @@ Columns = Mapping[str, NDArray[Any]]
 
 _KNOTS = 9
 _BENDS = 3
-_LEVELS = 400
+_LEVELS = 500
+"""For all categories together, since fitting takes the cube of their number."""
 _ROWS = 30_000
 _STEPS = 12
 
@@ -53,11 +54,11 @@ class _Curve:
 
 
 class _Offsets:
-    """The commonest levels have an offset, and any other has none."""
+    """The `most` commonest levels have an offset, and any other has none."""
 
-    def __init__(self, column: NDArray[Any]) -> None:
+    def __init__(self, column: NDArray[Any], most: int) -> None:
         levels, counts = np.unique(column, return_counts=True)
-        self._levels = levels[np.argsort(-counts, kind="stable")[:_LEVELS]]
+        self._levels = levels[np.argsort(-counts, kind="stable")[:most]]
         self.groups = [len(self._levels)]
 
     def basis(self, column: NDArray[Any]) -> Floats:
@@ -78,8 +79,10 @@ class Regression:
         self._base = float(target.mean())
         target = target[-_ROWS:]
         columns = {name: column[-_ROWS:] for name, column in columns.items()}
+        categories = {name for name, column in columns.items() if column.dtype.kind in "UO"}
+        levels = _LEVELS // max(len(categories), 1) + 1
         self._terms = {
-            name: _Offsets(column) if column.dtype.kind in "UO" else _Curve(column.astype(float))
+            name: _Offsets(column, levels) if name in categories else _Curve(column.astype(float))
             for name, column in columns.items()
             if np.ptp(target) and (column != column[0]).any()
         }
