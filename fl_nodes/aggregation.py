@@ -10,13 +10,14 @@ from collections.abc import Collection, Mapping
 import numpy as np
 from numpy.typing import NDArray
 
-# One bit below the limit of int32, which leaves room for every owner's rounding.
+# One bit below the limit of int32, which leaves room for all rounding.
 _BITS = 30
 _FINEST = 2.0**-64
 
 
 def encode(update: NDArray[np.float32], factor: float) -> bytes:
-    return np.rint(update * np.float64(factor)).astype("<i4").tobytes()
+    scaled = update * np.float32(factor)
+    return bytes(np.rint(scaled, out=scaled).astype("<i4").data)
 
 
 class FedAvg:

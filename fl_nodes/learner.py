@@ -1,10 +1,12 @@
 """Training and scoring one architecture, whose weights travel as a flat vector.
 
-Every call works on a model of its own, on one thread, with its own generator. So calls may run
-side by side, and give the same bits wherever they run.
+Every call keeps to one thread, with that thread's own model and a generator of its own. So calls
+may run side by side, and give the same bits wherever they run.
 """
 
 import copy
+import threading
+from typing import NamedTuple
 
 import numpy as np
 import safetensors.torch
@@ -23,10 +25,24 @@ _MEAN, _DEVIATION = 73.0, 90.0  # of Fashion-MNIST's training pixels
 _SCORING_BATCH = 500
 
 
+class Tensors(NamedTuple):
+    """Examples as a model takes them, at four times the memory."""
+
+    inputs: Tensor
+    labels: Tensor
+
+    @classmethod
+    def of(cls, examples: Examples) -> "Tensors":
+        torch.set_num_threads(1)
+        inputs = torch.tensor(examples.images, dtype=torch.float32).sub_(_MEAN).div_(_DEVIATION)
+        return cls(inputs.unsqueeze(1), torch.tensor(examples.labels, dtype=torch.long))
+
+
 class Learner:
     def __init__(self, model: str) -> None:
         torch.set_num_threads(1)
         self._template = MODELS[model]()
+        self._per_thread = threading.local()
         self.model_bytes = sum(parameter.nbytes for parameter in self._template.parameters())
 
     def fresh(self, seed: int) -> Weights:
@@ -42,31 +58,29 @@ class Learner:
                     nn.init.uniform_(parameter, -bound, bound, generator)
         return parameters_to_vector(model.parameters()).detach().numpy()
 
-    def train(self, weights: Weights, shard: Examples, task: Task, seed: int) -> Weights:
+    def train(self, weights: Weights, shard: Tensors, task: Task, seed: int) -> Weights:
         """Return `weights` after plain SGD on `shard`."""
         model, vector = self._load(weights)
-        parameters = list(model.parameters())
-        inputs, labels = _inputs(shard.images), torch.tensor(shard.labels, dtype=torch.long)
+        parameters = list(model.train().parameters())
         generator = torch.Generator().manual_seed(seed)
         for _ in range(task.epochs):
-            order = torch.randperm(len(labels), generator=generator)
-            for batch in order.tensor_split(list(range(0, len(order), task.batch_size))[1:]):
-                loss = nn.functional.cross_entropy(model(inputs[batch]), labels[batch])
+            order = torch.randperm(len(shard.labels), generator=generator)
+            batches = (torch.split(part.index_select(0, order), task.batch_size) for part in shard)
+            for inputs, labels in zip(*batches, strict=True):
+                loss = nn.functional.cross_entropy(model(inputs), labels)
                 gradients = torch.autograd.grad(loss, parameters)
                 # By hand, since the first use of torch.optim costs over a second of imports.
                 with torch.no_grad():
-                    for parameter, gradient in zip(parameters, gradients, strict=True):
-                        parameter.sub_(gradient, alpha=task.learning_rate)
-        return vector.numpy()
+                    torch._foreach_sub_([*parameters], gradients, alpha=task.learning_rate)
+        return vector.numpy().copy()
 
-    def accuracy(self, weights: Weights, examples: Examples) -> float:
+    def accuracy(self, weights: Weights, examples: Tensors) -> float:
         model = self._load(weights)[0].eval()
-        with torch.no_grad():
+        with torch.inference_mode():
             guesses = [
-                model(_inputs(examples.images[start : start + _SCORING_BATCH])).argmax(dim=1)
-                for start in range(0, len(examples.labels), _SCORING_BATCH)
+                model(batch).argmax(dim=1) for batch in torch.split(examples.inputs, _SCORING_BATCH)
             ]
-        return float(np.mean(torch.cat(guesses).numpy() == examples.labels))
+        return int((torch.cat(guesses) == examples.labels).sum()) / len(examples.labels)
 
     def save(self, weights: Weights) -> bytes:
         """Return the model's state dict as a safetensors file."""
@@ -74,12 +88,11 @@ class Learner:
         return safetensors.torch.save({name: tensor.clone() for name, tensor in state.items()})
 
     def _load(self, weights: Weights) -> tuple[nn.Module, Tensor]:
-        """Return a fresh model, and the vector of which its parameters are views."""
-        torch.set_num_threads(1)  # the maths libraries keep this setting for each calling thread
-        model, vector = copy.deepcopy(self._template), torch.tensor(weights)
-        vector_to_parameters(vector, model.parameters())
-        return model, vector
-
-
-def _inputs(images: NDArray[np.uint8]) -> Tensor:
-    return torch.tensor(images, dtype=torch.float32).sub_(_MEAN).div_(_DEVIATION).unsqueeze(1)
+        """Return this thread's model, and the vector of which its parameters are views."""
+        own = self._per_thread
+        if not hasattr(own, "model"):
+            torch.set_num_threads(1)  # the maths libraries keep this setting for each thread
+            own.model, own.vector = copy.deepcopy(self._template), torch.empty(len(weights))
+            vector_to_parameters(own.vector, own.model.parameters())
+        np.copyto(own.vector.numpy(), weights)
+        return own.model, own.vector

@@ -1,5 +1,6 @@
 """What is learnt: the data as it is dealt out, the task, and the two jobs that hosts do with it."""
 
+import functools
 import hashlib
 import math
 from collections.abc import Sequence
@@ -8,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fl_nodes import datasets
-from fl_nodes.learner import Learner, Weights
+from fl_nodes.learner import Learner, Tensors, Weights
 from fl_nodes.partition import partition
 from fl_nodes.settings import DataSettings, TrainingSettings
 from flowbid_core import seeds
@@ -40,11 +41,11 @@ class Workload:
     ) -> None:
         folder = datasets.locate(data.path)
         self.seed = seed
-        self._validation, self._shards = partition(
-            datasets.load(folder, "train"), data, seed, owners
-        )
-        self._test = datasets.load(folder, "t10k")
+        validation, self._shards = partition(datasets.load(folder, "train"), data, seed, owners)
+        self._validation = Tensors.of(validation)
+        self._test = Tensors.of(datasets.load(folder, "t10k"))
         self._learner = Learner(training.model)
+        self._fresh = functools.lru_cache(1)(self._learner.fresh)  # every consumer asks in turn
         self.task = Task(
             training.model,
             self._learner.model_bytes,
@@ -59,12 +60,13 @@ class Workload:
         return Listing(0, len(labels), tuple(mix.round(4).tolist()))
 
     def fresh(self, purpose: str | int) -> Weights:
-        return self._learner.fresh(seeds.derive(self.seed, "model", purpose))
+        return self._fresh(seeds.derive(self.seed, "model", purpose))
 
     def train(self, owner: str, round: int, weights: Weights, task: Task) -> Change:
         seed = seeds.derive(self.seed, "training", owner, round)
-        update = self._learner.train(weights, self._shards[owner], task, seed) - weights
-        peak = float(np.abs(update).max())
+        update = self._learner.train(weights, Tensors.of(self._shards[owner]), task, seed)
+        update -= weights
+        peak = float(max(update.max(), -update.min()))
         if not math.isfinite(peak):
             raise RunError(
                 f"{owner}'s training diverged in round {round}; lower training.learning_rate"

@@ -1,5 +1,6 @@
 """The `flowbid` command. Each command imports what it needs, so that --help is instant."""
 
+import gc
 import sys
 import time
 from pathlib import Path
@@ -46,6 +47,8 @@ def run(
     from flowbid import scenario_file
     from flowbid.scenario import resolve
 
+    # A run keeps nearly all that it makes, so frequent collections would only scan it again.
+    gc.set_threshold(100_000)
     experiment = resolve(scenario_file.load(scenario, overrides or ()))
     running.run(experiment, running.Options(simulate, cli, out, not no_report), began)
 
@@ -67,7 +70,7 @@ def topology(
     """List a network's switches, with their labels and neighbours."""
     import json
 
-    from flowbid import views
+    from flowbid import tables, views
     from topology import catalog
 
     graph = catalog.load(name)
@@ -75,17 +78,17 @@ def topology(
         sizes = {"name": graph.name, "switches": len(graph.switches), "links": len(graph.links)}
         print(json.dumps(sizes))
     else:
-        views.console().print(views.graph(graph))
+        tables.console().print(views.graph(graph))
 
 
 @app.command()
 def doctor() -> None:
     """Say what this machine can do, and how to get the rest."""
-    from flowbid import views
+    from flowbid import tables
     from flowbid.doctor import examine
 
     rows = (("ok" if f.ok else "no", f.subject, f.text) for f in examine())
-    views.console().print(views.table("", "|part|finding", rows, "|part|finding"))
+    tables.console().print(tables.table("", "|part|finding", rows, "|part|finding"))
 
 
 app.command()(replay)

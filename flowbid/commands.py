@@ -5,7 +5,7 @@ import os
 import signal
 import sys
 
-from flowbid import signals, views
+from flowbid import signals, tables, views
 from flowbid.backend import Driver
 from flowbid.results import Round
 from flowbid_core.errors import suggest
@@ -42,18 +42,18 @@ class Commands(cmd.Cmd):
     def do_auction(self, _line: str) -> None:
         """Show the last auction: who bid what, who won, and what they paid."""
         if self._last_round():
-            views.console().print(views.auction(self.driver.results))
+            tables.console().print(views.auction(self.driver.results))
 
     def do_overlay(self, _line: str) -> None:
         """Show the overlays that are up: each winner, and its route from its consumer."""
         if round := self._last_round():
             for share in round.shares.values():
-                views.console().print(views.overlay(share.overlay, self.driver.network))
+                tables.console().print(views.overlay(share.overlay, self.driver.network))
 
     def do_cost(self, _line: str) -> None:
         """Show what rounds have cost, beside its prediction."""
         if self._last_round():
-            views.console().print(views.cost(self.driver.results))
+            tables.console().print(views.cost(self.driver.results))
 
     def do_flows(self, line: str) -> None:
         """Explain the rules of every switch, or of one by name or label. Usage: flows [SWITCH]"""
@@ -66,7 +66,7 @@ class Commands(cmd.Cmd):
         if not switches:
             print(f"there is no switch {line.strip()}; {suggest(wanted, network.switches)}")
             return
-        flows, out = self.driver.backend.flows(), views.console()
+        flows, out = self.driver.backend.flows(), tables.console()
         for name in switches:
             rules = (flow for flow in flows if flow.switch == name)
             out.print(views.flows(network.title(name), rules, self.driver.results.measured), "")

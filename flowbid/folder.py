@@ -12,7 +12,8 @@ from typing import Self
 import msgspec
 
 from bidding.forward import log
-from flowbid import exports, forward_exports, views
+from flowbid import exports, forward_exports
+from flowbid.report import page
 from flowbid.results import Results
 from flowbid_core.errors import InputError
 from flowbid_core.events import FORMAT, AnyEvent, Event, RoundEnded, RunStarted
@@ -108,7 +109,7 @@ def write_results(path: Path, results: Results, report: bool) -> None:
         _replace(path / f"{consumer}.history.csv", log.to_csv(history).encode())
     _replace(path / "summary.json", json.dumps(exports.summary(results), indent=2).encode() + b"\n")
     if report:
-        _replace(path / "report.html", views.page(results).encode())
+        _replace(path / "report.html", page(results).encode())
 
 
 def _as_text(cell: object) -> object:

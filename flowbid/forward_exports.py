@@ -84,10 +84,8 @@ def consumer_rows(results: Results) -> Iterator[ConsumerRow]:
 def histories(results: Results) -> dict[str, History]:
     """Return what each consumer saw, and no more."""
     records: dict[str, list[Record]] = {}
-    if listed := results.listed:
-        for row in bid_rows(results):
-            distance = listed.distances[row.consumer][row.owner]
-            features = features_of(row.owner, listed.listings[row.owner], distance)
-            record = Record(features, row.bid or 0, row.price, row.utility)
-            records.setdefault(row.consumer, []).append(record)
+    features = features_of(results.listed) if results.listed else {}
+    for row in bid_rows(results):
+        record = Record(features[row.consumer][row.owner], row.bid or 0, row.price, row.utility)
+        records.setdefault(row.consumer, []).append(record)
     return {consumer: History.of(own) for consumer, own in records.items()}

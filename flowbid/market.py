@@ -34,7 +34,7 @@ from fl_nodes.workload import Workload
 from flowbid import scenario_file
 from flowbid.scenario import resolve
 from flowbid_core.errors import InputError, suggest
-from flowbid_core.events import BidderFaulted, Sale
+from flowbid_core.events import BidderFaulted, Listed, Sale
 from flowbid_core.plugins import Context
 from topology.routes import distances_from
 
@@ -78,13 +78,8 @@ class Market:
         self._workload = Workload(seed, data, training, self._owners)
         listings = {owner: self._workload.listing(owner) for owner in self._owners}
         self._samples = {owner: listing.samples for owner, listing in listings.items()}
-        self._features = {
-            consumer: {
-                owner: features_of(owner, listings[owner], distance)
-                for owner, distance in distances_from(network, consumer).items()
-            }
-            for consumer in settings.consumers
-        }
+        distances = {name: distances_from(network, name) for name in settings.consumers}
+        self._features = features_of(Listed(listings, distances))
         self._utilities = functools.cache(self._load_utilities)
         self._yours = _Yours()
         self._buyers: dict[str, Buyer] = {}

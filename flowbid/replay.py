@@ -127,7 +127,7 @@ def _parse(choice: str) -> dict[str, Any]:
 def _show(
     outcomes: dict[str, "Outcome"], best: dict[str, float | None], terms: "Terms", requests: int
 ) -> None:
-    from flowbid import views
+    from flowbid import tables
 
     optima = {name: most for name, most in best.items() if most is not None}
 
@@ -151,4 +151,4 @@ def _show(
         f"budget {terms.budget:,}, max bid {terms.max_bid:,}, value {terms.value:,.6g}"
     )
     columns = "|".join(["bidder|wins|spent|ROI", *(f"{name}|of best" for name in optima)])
-    views.console().print(views.table(title, columns, rows, "bidder"))
+    tables.console().print(tables.table(title, columns, rows, "bidder"))

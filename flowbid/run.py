@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from flowbid import doctor, folder, progress, scenario_file, signals, views
+from flowbid import doctor, folder, progress, scenario_file, signals, tables, views
 from flowbid.backend import Driver, Sink
 from flowbid.commands import SimulatorCLI
 from flowbid.results import Results
@@ -83,7 +83,7 @@ def _record(
             sink(RunEnded(status, seconds, cause, trace))
             folder.write_results(out.path, results, options.report)
         if results.scored:
-            with (terminal := views.console()).capture() as table:
+            with (terminal := tables.console()).capture() as table:
                 terminal.print("", views.closing(results))
             progress.say(table.get().rstrip())
         progress.say(f"\n{status.capitalize()} after {seconds:.1f} s. Results are in {out.path}")

@@ -1,54 +1,18 @@
 """Results as tables for people, in the terminal and in report.html."""
 
-import io
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
-from rich import box
-from rich.console import Console, Group
+from rich.console import Group
 from rich.table import Table
 
 from flowbid import exports, forward_exports
 from flowbid.results import Results, Round, Share
+from flowbid.tables import table
 from flowbid_core.events import OverlayInstalled
 from flowbid_core.reports import Flow
 from flowbid_core.units import format_bytes
 from topology.catalog import Graph
 from topology.network import Network
-
-_PAGE = """<!DOCTYPE html>
-<html lang="en"><head><meta charset="utf-8"><title>flowbid run</title>
-<style>{stylesheet} body {{ color: {foreground}; background: {background}; margin: 2em; }}</style>
-</head><body><pre>{code}</pre></body></html>
-"""
-
-
-def console(**options: object) -> Console:
-    """Return a console on which text stays text, and which does not fold lines in a pipe."""
-    made = Console(markup=False, emoji=False, highlight=False, **options)  # type: ignore[arg-type]
-    if not made.is_terminal:
-        made.width = 160
-    return made
-
-
-def table(title: str, columns: str, rows: Iterable[Sequence[object]], words: str = "") -> Table:
-    """Make a table of `columns`, parted by `|`. Those also in `words` align left."""
-    made = Table(
-        title=title,
-        title_justify="left",
-        title_style="bold",
-        box=box.SIMPLE_HEAD,
-        show_edge=False,
-        collapse_padding=True,
-        pad_edge=False,
-        min_width=len(title),
-    )
-    for column in columns.split("|"):
-        made.add_column(
-            column, justify="left" if column in words.split("|") else "right", overflow="fold"
-        )
-    for row in rows:
-        made.add_row(*("-" if cell is None else str(cell) for cell in row))
-    return made
 
 
 def closing(results: Results) -> Table:
@@ -239,19 +203,6 @@ def graph(graph: Graph) -> Table:
     rows = ((name, s.label, " ".join(neighbours[name])) for name, s in graph.switches.items())
     title = f"{graph.name}: {len(graph.switches)} switches, {len(graph.links)} links"
     return table(title, "switch|label|neighbours", rows, "switch|label|neighbours")
-
-
-def page(results: Results) -> str:
-    out = console(record=True, file=io.StringIO())
-    started, ended = results.started, results.ended
-    status = ended.status if ended else "stopped"
-    out.print(f"flowbid {started.version}, {started.backend}: {status}", style="bold")
-    if ended and ended.cause:
-        out.print(ended.cause)
-    if results.scored:
-        for view in closing(results), training(results), cost(results), auction(results):
-            out.print("", view)
-    return out.export_html(code_format=_PAGE)
 
 
 def _figure(value: float | None, style: str) -> str | None:

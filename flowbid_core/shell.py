@@ -7,6 +7,7 @@ import socket
 import sys
 import time
 from collections.abc import Iterator
+from queue import Queue
 from typing import NoReturn
 
 from flowbid_core.agents import Agent, Compute, HangUp, Send, Start
@@ -32,17 +33,19 @@ def reporting_failure(name: str, channel: Channel[Order]) -> Iterator[None]:
 def serve(
     agent: Agent, exchange: Exchange, listener: socket.socket, supervisor: Channel[Order]
 ) -> NoReturn:
-    inbox = exchange.inbox
+    inbox, jobs = exchange.inbox, Queue[Compute]()
 
     def take_orders() -> None:
         while True:
             inbox.put(supervisor.receive())
 
-    def compute(work: Compute) -> None:
-        inbox.put(work.run())
+    def compute() -> None:
+        while True:
+            inbox.put(jobs.get().run())
 
     inbox.put(Start())
     exchange.spawn(take_orders)
+    exchange.spawn(compute)
     exchange.spawn(functools.partial(exchange.accept_forever, listener))
     while True:
         happened = inbox.get()
@@ -59,6 +62,6 @@ def serve(
                 case HangUp(peer):
                     exchange.hang_up(peer)
                 case Compute():
-                    exchange.spawn(functools.partial(compute, action))
+                    jobs.put(action)
                 case _:
                     supervisor.send(action)

@@ -32,6 +32,8 @@ class Kind(enum.Enum):
     CONTROL = FORWARD, 100, None, "send traffic from {source} to {destination} on to {egress}"
     STRANGER = FORWARD, 0, None, "drop what no overlay carries"
 
+    __hash__ = object.__hash__  # Enum's own is in Python, and rules are hashed all the time
+
     def __init__(self, table: int, priority: int, then: int | None, meaning: str) -> None:
         self.table = table
         self.priority = priority

@@ -45,6 +45,7 @@ class ForwardAuctioneer:
         self._distances = distances
         self._awaited = Gathering((Join, Listing), 0, [*self._consumers, *owners])
         self._listings: dict[str, Listing] = {}
+        self._features: dict[str, dict[str, dict[str, float | str]]] = {}
         self._model_bytes = 0
         self._lots: list[str] = []
         self._bids: dict[str, int | None] = {}
@@ -66,7 +67,9 @@ class ForwardAuctioneer:
             case Join() | Listing():
                 self._awaited = Gathering(Ready, 1, self._consumers)
                 listings = {owner: self._listings[owner] for owner in self._owners}
-                yield Listed(listings, self._distances)
+                listed = Listed(listings, self._distances)
+                self._features = features_of(listed)
+                yield listed
                 yield Opened()
             case Ready():
                 self._stage, self._model_bytes = (
@@ -94,7 +97,7 @@ class ForwardAuctioneer:
         owner = self._lots[number]
         self._awaited = Gathering(Sealed, round, self._consumers)
         for consumer in self._consumers:
-            features = features_of(owner, self._listings[owner], self._distances[consumer][owner])
+            features = self._features[consumer][owner]
             yield Send(consumer, Lot(round, number, features, self._last_paid(consumer)))
 
     def _hand_over(self) -> Iterator[Action | Connect]:

@@ -5,8 +5,7 @@ from collections.abc import Mapping, Sequence
 
 from bidding.forward.settings import ForwardSettings, Stage
 from flowbid_core import seeds
-from flowbid_core.events import Sale
-from flowbid_core.messages import Listing
+from flowbid_core.events import Listed, Sale
 
 
 def second_price(
@@ -18,10 +17,19 @@ def second_price(
     return (rng.choice(tied), runner_up) if tied else None
 
 
-def features_of(owner: str, listing: Listing, distance: int) -> dict[str, float | str]:
-    """Return all that a consumer is told of an owner. Its label noise stays hidden."""
-    mix = {f"label_{label}": share for label, share in enumerate(listing.label_mix)}
-    return {"owner": owner, "samples": float(listing.samples), "distance": float(distance), **mix}
+def features_of(listed: Listed) -> dict[str, dict[str, dict[str, float | str]]]:
+    """Return all that each consumer is told of each owner. Label noise stays hidden."""
+
+    def told(owner: str, distance: int) -> dict[str, float | str]:
+        listing = listed.listings[owner]
+        sizes = {"samples": float(listing.samples), "distance": float(distance)}
+        mix = {f"label_{label}": share for label, share in enumerate(listing.label_mix)}
+        return {"owner": owner, **sizes, **mix}
+
+    return {
+        consumer: {owner: told(owner, distance) for owner, distance in distances.items()}
+        for consumer, distances in listed.distances.items()
+    }
 
 
 class House:

@@ -37,9 +37,7 @@ def read_requests(path: Path) -> History:
     requests = _history(table)
     if not len(requests):
         raise InputError(f"{path} has no requests below its header")
-    for name in reversed(_REQUIRED):
-        missing = np.isnan(getattr(requests, name))
-        table.refuse(name, missing, f"the {name}, which a replay needs for every request")
+    table.refuse("price", ~requests.won, "the price, which a replay needs for every request")
     return requests
 
 
@@ -111,6 +109,8 @@ def _history(table: _Table) -> History:
     if censored:
         unpaid = np.isnan(columns["price"]) & ~np.isnan(columns["utility"])
         table.refuse("price", unpaid, "a price, since the row has a utility")
+        unvalued = np.isnan(columns["utility"]) & ~np.isnan(columns["price"])
+        table.refuse("utility", unvalued, "a utility, since the row has a price")
         table.refuse("price", columns["price"] > columns["bid"], "no more than the winning bid")
     features = {name: table.feature(name) for name in table.cells if name not in _RESERVED}
     return History(features, **columns)

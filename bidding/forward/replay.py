@@ -97,7 +97,7 @@ def _auctions(seat: Seat, requests: History, terms: Terms, seed: int) -> Iterato
 
 def _rows(requests: History, reserve: int) -> Iterator[tuple[Features, float | None, int]]:
     columns = {name: column.tolist() for name, column in requests.features.items()}
-    features = ({name: c[row] for name, c in columns.items()} for row in itertools.count())
+    features = ({name: c[row] for name, c in columns.items()} for row in range(len(requests)))
     estimates = itertools.repeat(None) if requests.estimate is None else requests.estimate.tolist()
     prices = np.maximum(requests.price, reserve).astype(int).tolist()
     return zip(features, estimates, prices, strict=False)

@@ -27,7 +27,7 @@ def records(draw):
         "size": draw(st.floats(allow_nan=False, allow_infinity=False)),
     }
     bid = draw(st.integers(0, 100))
-    outcome = st.just((None, None)) | st.tuples(st.integers(0, bid), st.none() | st.floats(0, 1))
+    outcome = st.just((None, None)) | st.tuples(st.integers(0, bid), st.floats(0, 1))
     return Record(features, bid, *draw(outcome))
 
 
@@ -89,3 +89,8 @@ def test_requests_need_every_price(saved):
         read_requests(saved(LOG))
     with pytest.raises(InputError, match="no requests"):
         read_requests(saved("utility,price\n"))
+
+
+def test_a_win_without_its_utility_is_refused(saved):
+    with pytest.raises(InputError, match="row 2, column utility: expected a utility"):
+        read_history(saved("utility,price,bid\n,5,8\n"))

@@ -6,7 +6,7 @@ import safetensors.torch
 import torch
 
 from fl_nodes.datasets import Examples
-from fl_nodes.learner import Learner
+from fl_nodes.learner import Learner, Tensors
 from fl_nodes.models import MODELS
 from flowbid_core.messages import Task
 
@@ -19,7 +19,7 @@ def test_training_is_what_torchs_own_sgd_does(name, parameters):
     learner = Learner(name)
     fresh = learner.fresh(seed=1)
     assert len(fresh) == parameters
-    trained = learner.train(fresh, SHARD, Task(name, 0, 2, 32, 0.05), seed=7)
+    trained = learner.train(fresh, Tensors.of(SHARD), Task(name, 0, 2, 32, 0.05), seed=7)
 
     model = MODELS[name]()
     model.load_state_dict(safetensors.torch.load(learner.save(fresh)))
@@ -32,7 +32,7 @@ def test_training_is_what_torchs_own_sgd_does(name, parameters):
             optimizer.step()
     torch.testing.assert_close(safetensors.torch.load(learner.save(trained)), model.state_dict())
     right = (model(inputs).argmax(1) == labels).sum().item()
-    assert learner.accuracy(trained, SHARD) == right / 70
+    assert learner.accuracy(trained, Tensors.of(SHARD)) == right / 70
 
 
 @pytest.mark.parametrize("name", MODELS)
@@ -51,7 +51,7 @@ def test_threads_do_not_change_a_bit(name):
     fresh = learner.fresh(seed=1)
 
     def train(seed):
-        return learner.train(fresh, SHARD, Task(name, 0, 1, 16, 0.1), seed).tobytes()
+        return learner.train(fresh, Tensors.of(SHARD), Task(name, 0, 1, 16, 0.1), seed).tobytes()
 
     with ThreadPoolExecutor(4) as pool:
         together = list(pool.map(train, range(4)))

@@ -1,0 +1,36 @@
+"""How flowbid draws a table, wherever it is shown."""
+
+from collections.abc import Iterable, Sequence
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+
+
+def console(**options: object) -> Console:
+    """Return a console on which text stays text, and which does not fold lines in a pipe."""
+    made = Console(markup=False, emoji=False, highlight=False, **options)  # type: ignore[arg-type]
+    if not made.is_terminal:
+        made.width = 160
+    return made
+
+
+def table(title: str, columns: str, rows: Iterable[Sequence[object]], words: str = "") -> Table:
+    """Make a table of `columns`, parted by `|`. Those also in `words` align left."""
+    made = Table(
+        title=title,
+        title_justify="left",
+        title_style="bold",
+        box=box.SIMPLE_HEAD,
+        show_edge=False,
+        collapse_padding=True,
+        pad_edge=False,
+        min_width=len(title),
+    )
+    for column in columns.split("|"):
+        made.add_column(
+            column, justify="left" if column in words.split("|") else "right", overflow="fold"
+        )
+    for row in rows:
+        made.add_row(*("-" if cell is None else str(cell) for cell in row))
+    return made
