@@ -21,7 +21,7 @@ class UtilityEstimator:
         self._regression = Regression({}, np.array([_BLIND]))
 
     def fit(self, history: History) -> None:
-        known = history.won
+        known = ~np.isnan(history.utility)
         if not known.any():
             return
         columns = {name: column[known] for name, column in history.features.items()}

@@ -136,7 +136,7 @@ class Paced:
 
 def _calibration(history: History) -> float:
     """Return the true utility in a unit of a log's given estimate, as far as the history tells."""
-    known = history.won
+    known = ~np.isnan(history.utility)
     if history.estimate is None or not history.estimate[known].any():
         return 1.0
     return float(history.utility[known].sum() / history.estimate[known].sum())

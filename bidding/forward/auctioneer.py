@@ -72,10 +72,8 @@ class ForwardAuctioneer:
                 yield listed
                 yield Opened()
             case Ready():
-                self._stage, self._model_bytes = (
-                    self._stages[message.round - 1],
-                    message.model_bytes,
-                )
+                self._stage = self._stages[message.round - 1]
+                self._model_bytes = message.model_bytes
                 if self._stage.opens_session:
                     self._lots, self._sales = self._house.open(self._stage), []
                     yield from self._put_up()
@@ -83,9 +81,8 @@ class ForwardAuctioneer:
                     yield from self._hand_over()
             case Sealed():
                 self._sales.append(self._house.sell(self._lots[message.lot], self._bids))
-                yield from (
-                    self._put_up() if len(self._sales) < len(self._lots) else self._hand_over()
-                )
+                all_sold = len(self._sales) == len(self._lots)
+                yield from self._hand_over() if all_sold else self._put_up()
             case Receipt() if sender in self._consumers:
                 yield from self._settle()
             case Receipt():
