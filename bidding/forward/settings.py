@@ -14,6 +14,8 @@ from flowbid_core.plugins import PluginSpec
 from flowbid_core.settings import Section, Several, Span, validate
 from flowbid_core.units import Duration
 
+_MOST_ROUNDS = 100_000
+
 Budget = Annotated[int, Field(ge=0, le=10**6)]
 
 
@@ -111,6 +113,10 @@ class ForwardSettings(Section):
 
     def stages(self, rounds: int) -> list[Stage]:
         """List the run's rounds. A warm-up session has one, to measure utility; others `rounds`."""
+        if (count := self.warmup_sessions + self.sessions * rounds) > _MOST_ROUNDS:
+            raise InputError(
+                f"market.sessions: {count:,} rounds in all are over the limit of {_MOST_ROUNDS:,}"
+            )
         stages: list[Stage] = []
         for session in range(1, self.warmup_sessions + self.sessions + 1):
             warmup = session <= self.warmup_sessions

@@ -13,6 +13,7 @@ from topology.emulation import capabilities
         ("market.requird_samples=1", "unknown key; did you mean required_samples?"),
         ("market.required_samples=99999", "can never be met"),
         ("network.topology=topozoo/Abilen", "did you mean topozoo/Abilene?"),
+        ("market={kind: forward, sessions: 100000000}", "over the limit of 100,000"),
         ("seed.x.=1", "expected key.path=value"),
         ("network.topology=backbone/world", "over Mininet's limit"),
     ],
