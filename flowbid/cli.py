@@ -1,6 +1,5 @@
 """The `flowbid` command. Each command imports what it needs, so that --help is instant."""
 
-import gc
 import sys
 import time
 from pathlib import Path
@@ -47,8 +46,6 @@ def run(
     from flowbid import scenario_file
     from flowbid.scenario import resolve
 
-    # A run keeps nearly all that it makes, so frequent collections would only scan it again.
-    gc.set_threshold(100_000)
     experiment = resolve(scenario_file.load(scenario, overrides or ()))
     running.run(experiment, running.Options(simulate, cli, out, not no_report), began)
 
