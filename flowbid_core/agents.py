@@ -9,6 +9,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Protocol
 
+from msgspec import Struct
+
 from flowbid_core import cores
 from flowbid_core.events import Refused
 from flowbid_core.messages import Message
@@ -20,8 +22,7 @@ class Start:
     """The first input of every agent."""
 
 
-@dataclass(frozen=True)
-class Received:
+class Received(Struct, frozen=True):
     sender: str
     message: Message
 
@@ -54,8 +55,7 @@ class LinksChanged:
     """For the controller: a port or a switch has gone down or come up."""
 
 
-@dataclass(frozen=True)
-class Send:
+class Send(Struct, frozen=True):
     """`pace` is the most bytes a second for the connection, from this message on."""
 
     to: str

@@ -34,8 +34,7 @@ class SimulatedFabric:
     def __init__(self, network: Network) -> None:
         self.now = 0.0
         self._network = network
-        self._capacity = Capacity(network)
-        self._traffic = traffic.Traffic(lambda *load: self._capacity.finish(*load))
+        self._traffic = traffic.Traffic(Capacity(network).finish)
         self._failed: frozenset[Hop] = frozenset()
         self._rules: set[Rule] = set()
         self._mtu = traffic.multicast_mtu(network)
@@ -51,7 +50,7 @@ class SimulatedFabric:
         self._ways.clear()
 
     def slow_down(self, bandwidths: Mapping[Hop, float | None]) -> None:
-        self._capacity = Capacity(self._network.slowed(bandwidths))
+        self._traffic.finish = Capacity(self._network.slowed(bandwidths)).finish
 
     def failed_links(self) -> frozenset[Hop]:
         return self._failed

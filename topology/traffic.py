@@ -78,13 +78,15 @@ def slow_start(payload: float, seconds: float, round_trip: float) -> float:
 
 class Traffic:
     def __init__(self, finish: Finish) -> None:
-        self._finish = finish
+        self.finish = finish
         self._free_at: defaultdict[Hop, float] = defaultdict(float)
 
     def carry(self, hops: Iterable[Hop], framed: float, at: float) -> float:
         """Put `framed` bytes on each link at time `at`, and return when the last has left."""
-        sent = at
-        for hop in hops:
-            self._free_at[hop] = self._finish(hop, max(self._free_at[hop], at), 8 * framed)
-            sent = max(sent, self._free_at[hop])
+        sent, bits, free_at = at, 8 * framed, self._free_at
+        for hop in hops:  # of every simulated message, where max() would take half the time
+            start = free_at[hop]
+            free_at[hop] = end = self.finish(hop, start if start > at else at, bits)
+            if end > sent:
+                sent = end
         return sent

@@ -82,3 +82,5 @@ class Upload:
             self._sent = min(start + size // width, ready)
             piece = self._total[start : self._sent].data.cast("B")
             yield Send(way.parent, Update(self._round, start, piece, self.attempt), way.pace)
+        if self._sent == len(self._total):  # nothing can be added, so the memory may go
+            self._total = np.empty(0, self._total.dtype)

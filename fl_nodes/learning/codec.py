@@ -33,7 +33,8 @@ class Codec:
     def peaks(self, values: Floats) -> NDArray[np.float32]:
         """Return the largest magnitude in each block."""
         starts = np.arange(self.blocks(len(values))) * _BLOCK
-        return np.maximum.reduceat(np.abs(values), starts).astype("<f4")
+        least, most = np.minimum.reduceat(values, starts), np.maximum.reduceat(values, starts)
+        return np.maximum(np.abs(least), np.abs(most)).astype("<f4")
 
     def scales(self, peaks: Floats) -> Floats:
         """Return the powers of two that keep sums with these peaks within half the range.

@@ -6,7 +6,7 @@ A message with no way to go is held until there is one, as TCP would hold it.
 import heapq
 import itertools
 import math
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import NamedTuple
@@ -53,7 +53,7 @@ class World:
         self._workers = ThreadPoolExecutor(cores.available())
         self._order = itertools.count()
         self._due: list[_Due] = []
-        self._deaths: Counter[str] = Counter()
+        self._deaths: defaultdict[str, int] = defaultdict(int)
         self._stalled: dict[str, float] = {}
         self._held: dict[_Pair, list[Message]] = {}
         self._last_arrival: dict[_Pair, float] = {}
