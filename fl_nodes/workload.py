@@ -8,13 +8,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from fl_nodes.datasets.dataset import Selection
 from fl_nodes.datasets.dealing import deal
 from fl_nodes.learning.aggregators import AGGREGATOR, Aggregator, Weights, guard
-from fl_nodes.learning.learner import Learner, Tensors
+from fl_nodes.learning.learner import Learner, Local
 from fl_nodes.learning.trainers import Trainer
 from fl_nodes.settings import DataSettings, Holding, TrainingSettings
 from fl_nodes.specs import code_of, name_of
-from flowbid_core import seeds
+from fl_nodes.twins import Job, Twins
+from flowbid_core import cores, seeds
 from flowbid_core.errors import RunError
 from flowbid_core.events import Score
 from flowbid_core.messages import Listing, Task
@@ -48,11 +50,12 @@ class Workload:
         dealt = np.concatenate([shard.indices for shard in self._shards.values()])
         held = np.bincount(dealt) > 0
         self._inputs, self._rows = dataset.train.read(np.flatnonzero(held)), held.cumsum() - 1
-        self._validation = learner.tensors(
-            dataset.train.read(validation.indices), validation.labels
-        )
+        held_out = dataset.train.read(validation.indices)
+        self._held_out = Selection(held_out, np.arange(len(held_out)), validation.labels)
+        self._validation = learner.tensors(held_out, validation.labels)
         self._test = learner.tensors(dataset.test.read(), dataset.test.labels)
         self._fresh = functools.lru_cache(1)(learner.fresh)  # every consumer asks in turn
+        self._twins = Twins()
         self.bits_per_sample = learner.bits_per_sample
         self.task = Task(
             name_of(training.model),
@@ -94,7 +97,14 @@ class Workload:
 
     def warm(self) -> None:
         """Do once, before hosts are forked, what each would otherwise do in its first job."""
-        self._learner.warm(self._validation, self.task)
+        self._learner.warm(self._held_out, self.task)
+
+    def fork_twins(self) -> Twins:
+        """Have other processes share the training until they are closed, if it keeps no state."""
+        if self._learner.by_hand:
+            work = functools.partial(self._train, self.trainer("twin"))
+            self._twins.fork(work, self._learner.trainable)
+        return self._twins
 
     def listing(self, owner: str) -> Listing:
         labels = self._shards[owner].labels
@@ -113,34 +123,50 @@ class Workload:
         return self._learner.trainer(seeds.derive(self.seed, "trainer", host))
 
     def train(
-        self, owner: str, trainer: Trainer, round: int, weights: Weights, task: Task
-    ) -> Weights:
-        """Return what an owner's training did to the weights."""
-        seed = seeds.derive(self.seed, "training", owner, round)
-        shard = self._shards[owner]
-        examples = self._learner.tensors(self._inputs[self._rows[shard.indices]], shard.labels)
-        update = self._learner.train(trainer, weights, examples, task, seed)
-        if not np.isfinite(update).all():
-            raise RunError(
-                f"{owner}'s training diverged in round {round}; lower training.learning_rate"
-            )
-        return update
+        self,
+        owner: str,
+        trainer: Trainer,
+        round: int,
+        weights: Weights,
+        task: Task,
+        scored: bool = False,
+    ) -> Local:
+        """Return what an owner's training did to the weights, and if `scored` their new quality."""
+        job = Job(owner, round, task, scored)
+        return self._twins.do(job, weights) or self._train(trainer, job, weights)
 
     def rehearse(self, round: int, weights: Weights, task: Task, samples: int) -> Weights:
         """Return the update from that many validation examples, gone through as often as needed."""
         seed = seeds.derive(self.seed, "rehearsal", round, samples)
-        order = np.random.default_rng(seed).permutation(len(self._validation.labels))
-        examples = Tensors(*(part[np.resize(order, samples)] for part in self._validation))
+        pool, _, labels = self._held_out
+        picked = np.resize(np.random.default_rng(seed).permutation(len(labels)), samples)
+        examples = Selection(pool, picked, labels[picked])
         trainer = self.trainer("rehearsal")
-        return self._learner.train(trainer, weights, examples, task, seed)
+        return self._learner.train(trainer, weights, examples, task, seed).update
 
     def quality(self, weights: Weights) -> float:
-        return self._learner.accuracy(weights, self._validation)
+        return self._learner.accuracies(weights, self._validation)[0]
 
     def score(self, weights: Weights) -> Scored:
-        file, accuracy = self._learner.save(weights), self._learner.accuracy(weights, self._test)
-        score = Score(self.quality(weights), accuracy, hashlib.sha256(file).hexdigest())
-        return Scored(weights, score, file)
+        def save() -> tuple[bytes, str]:
+            file = self._learner.save(weights)
+            return file, hashlib.sha256(file).hexdigest()
+
+        measure = functools.partial(self._learner.accuracies, weights, self._test, self._validation)
+        (accuracy, quality), (file, digest) = cores.both(measure, save)
+        return Scored(weights, Score(quality, accuracy, digest), file)
+
+    def _train(self, trainer: Trainer, job: Job, weights: Weights) -> Local:
+        owner, round, shard = job.owner, job.round, self._shards[job.owner]
+        seed = seeds.derive(self.seed, "training", owner, round)
+        examples = Selection(self._inputs, self._rows[shard.indices], shard.labels)
+        scored_on = self._validation if job.scored else None
+        local = self._learner.train(trainer, weights, examples, job.task, seed, scored_on)
+        if not np.isfinite(local.update).all():
+            raise RunError(
+                f"{owner}'s training diverged in round {round}; lower training.learning_rate"
+            )
+        return local
 
 
 def _keep_freed_memory() -> None:

@@ -1,11 +1,12 @@
 """How many cores this process should keep busy, and sharing work among them."""
 
+import operator
 import os
 import threading
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
+from typing import Any, TypeVar
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -45,8 +46,19 @@ def spread(work: Callable[[T], R], items: Sequence[T], most: int | None = None) 
 
     with ThreadPoolExecutor(threads) as pool:
         results, seconds = zip(*pool.map(timed, items), strict=True)
-    _borrowed.seconds += sum(seconds)
+    charge(sum(seconds))
     return list(results)
+
+
+def both(first: Callable[[], T], second: Callable[[], R]) -> tuple[T, R]:
+    """Return the results of two jobs, done side by side if there is a core for each."""
+    results: list[Any] = spread(operator.call, [first, second])
+    return results[0], results[1]
+
+
+def charge(seconds: float) -> None:
+    """Count CPU time that was spent elsewhere for this thread."""
+    _borrowed.seconds += seconds
 
 
 def cpu_seconds() -> float:

@@ -122,7 +122,7 @@ def audit_model(run, experiment):
             continue
         samples = {bid["owner"]: bid["samples"] for bid in bids}
         updates = {
-            owner: workload.train(owner, workload.trainer(owner), round, weights, workload.task)
+            owner: workload.train(owner, workload.trainer(owner), round, weights, workload.task)[0]
             for owner in samples
         }
         total = Summed(codec, len(weights), samples, {o: codec.peaks(updates[o]) for o in samples})

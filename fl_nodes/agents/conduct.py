@@ -4,6 +4,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from fl_nodes.learning.aggregators import Weights
+from fl_nodes.learning.learner import Local
 from fl_nodes.learning.trainers import Trainer
 from fl_nodes.population.groups import Group
 from fl_nodes.workload import Workload
@@ -42,18 +43,21 @@ class Conduct:
         return replace(true, samples=round(true.samples * self._exaggeration))
 
     def train(self, round: int, weights: Weights, task: Task) -> Weights:
-        """Return its update. A free rider hands the model back as it came."""
-        if not self.works:
-            return np.zeros_like(weights)
+        return self._work(round, weights, task, scored=False).update
+
+    def train_and_claim(self, round: int, weights: Weights, task: Task) -> Local:
+        """Return its update, and the quality that it claims for its model."""
+        own = self._behaviour != "flips_labels"
+        update, quality = self._work(round, weights, task, scored=own)
+        if quality is None:
+            quality = self._workload.quality(weights)
+        if self._behaviour == "overstates_quality":
+            quality = 1 - (1 - quality) / self._exaggeration
+        return Local(update, quality)
+
+    def _work(self, round: int, weights: Weights, task: Task, scored: bool) -> Local:
+        if not self.works:  # a free rider hands the model back as it came
+            return Local(np.zeros_like(weights), None)
         if self._trainer is None:
             self._trainer = self._workload.trainer(self._owner)
-        return self._workload.train(self._owner, self._trainer, round, weights, task)
-
-    def quality(self, weights: Weights, update: Weights) -> float:
-        """Return the quality that it claims for its model."""
-        if self._behaviour == "flips_labels":
-            return self._workload.quality(weights)
-        true = self._workload.quality(weights + update)
-        if self._behaviour == "overstates_quality":
-            return 1 - (1 - true) / self._exaggeration
-        return true
+        return self._workload.train(self._owner, self._trainer, round, weights, task, scored)

@@ -248,9 +248,11 @@ class Owner:
         yield Send(AUCTIONEER, Answer(call.round, bid))
 
     def _train(self, round: _Round, weights: Weights, download_seconds: float) -> _LocalModel:
-        update = self._conduct.train(round.number, weights, round.task)
-        # In a forward market the consumer measures quality itself.
-        quality = self._conduct.quality(weights, update) if self._strategy else None
+        job = round.number, weights, round.task
+        if self._strategy:
+            update, quality = self._conduct.train_and_claim(*job)
+        else:  # in a forward market the consumer measures quality itself
+            update, quality = self._conduct.train(*job), None
         peaks = self._codec.peaks(update).tobytes()
         return _LocalModel(round, update, Trained(round.number, quality, peaks, download_seconds))
 

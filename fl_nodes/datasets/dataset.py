@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -51,6 +51,14 @@ class Examples:
         if inputs.dtype.kind == "f" and not np.isfinite(inputs).all():
             raise ValueError("an input is missing (NaN) or infinite")
         return inputs
+
+
+class Selection(NamedTuple):
+    """Examples whose inputs are these `rows` of a `pool` that many share."""
+
+    pool: NDArray[Any]
+    rows: Indices
+    labels: Labels
 
 
 @dataclass(frozen=True)

@@ -48,3 +48,6 @@ class FlatCopy:
             self.vector.copy_(torch.tensor(weights))
         for variance in self._variances:
             variance.clamp_(min=0)  # rounding for the wire can take one just below
+
+    def state_dict(self) -> dict[str, Tensor]:
+        return self.model.state_dict()

@@ -6,6 +6,7 @@ side by side, and give the same bits anywhere. Code that may use a global genera
 
 import contextlib
 import copy
+import functools
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -16,29 +17,29 @@ from msgspec.structs import replace
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from fl_nodes.datasets.dataset import Dataset, Labels
-from fl_nodes.learning import randomness
+from fl_nodes.datasets.dataset import Dataset, Labels, Selection
+from fl_nodes.learning import randomness, scoring
 from fl_nodes.learning.aggregators import Weights
 from fl_nodes.learning.flat import FlatCopy, flatten, layout_of
 from fl_nodes.learning.models import MODEL
 from fl_nodes.learning.perceptron import Perceptron
+from fl_nodes.learning.scoring import PIECE, Scorer, Tensors
 from fl_nodes.learning.trainers import TRAINER, Trainer
 from fl_nodes.settings import TrainingSettings
 from fl_nodes.specs import file_of, name_of
-from flowbid_core import cores, seeds
+from flowbid_core import seeds
 from flowbid_core.errors import InputError, RunError, blamed_on
 from flowbid_core.messages import Task
 
 _SCORING_BATCH = 125
-_SCORING_PIECE = 1000  # fixed, so that no result depends on the number of cores
 _MAX_BYTES = 250 * 10**6  # a message must hold it
 
 
-class Tensors(NamedTuple):
-    """Examples as a model takes them, which for pixels is at four times the memory."""
+class Local(NamedTuple):
+    """What local training gives. There is a `quality` if one was asked for."""
 
-    inputs: Tensor
-    labels: Tensor
+    update: Weights
+    quality: float | None
 
 
 class Learner:
@@ -52,15 +53,16 @@ class Learner:
         self._own_model = file_of(training.model) is not None
         self._own_trainer = file_of(training.trainer) is not None
         self._built_in = not (self._own_model or self._own_trainer)
-        self._by_hand = Perceptron.stands_for(training)
+        self.by_hand = Perceptron.stands_for(training)
         # Other models hold much more for each example, which every host would fault in and keep.
-        self._scoring_batch = _SCORING_PIECE if training.model["use"] == "mlp" else _SCORING_BATCH
-        self._spare: list[FlatCopy] = []
+        self._scoring_batch = PIECE if training.model["use"] == "mlp" else _SCORING_BATCH
+        self._spare: list[FlatCopy | Perceptron] = []
 
         first = np.arange(2) % len(dataset.train.labels)
         with blamed_on("data.dataset", "read an example"):
             inputs = dataset.train.read(first)
-            self._scale = dataset.scale or (dataset.measure() if inputs.dtype == np.uint8 else None)
+            scale = dataset.scale or (dataset.measure() if inputs.dtype == np.uint8 else None)
+            self._scale = scale and (torch.as_tensor(scale.mean), torch.as_tensor(scale.deviation))
             self._sample = self.tensors(inputs, dataset.train.labels[first]).inputs
         self.bits_per_sample = inputs[0].nbytes * 8
         name = name_of(training.model)
@@ -79,8 +81,7 @@ class Learner:
         torch.set_num_threads(1)
         tokens = self._own_model and inputs.dtype.kind in "iu" and not self._scale
         converted = torch.tensor(inputs, dtype=torch.long if tokens else torch.float32)
-        if scale := self._scale:
-            converted.sub_(torch.as_tensor(scale.mean)).div_(torch.as_tensor(scale.deviation))
+        self._standardise(converted)
         return Tensors(converted.to(self._device), torch.tensor(labels, device=self._device))
 
     def fresh(self, seed: int) -> Weights:
@@ -101,54 +102,64 @@ class Learner:
             return TRAINER.create(self._training.trainer)
 
     def train(
-        self, trainer: Any, weights: Weights, shard: Tensors, task: Task, seed: int
-    ) -> Weights:
-        """Return what the trainer's work on `shard` did to `weights`."""
-        draws = self._draws_in_training or self._own_trainer
+        self,
+        trainer: Any,
+        weights: Weights,
+        shard: Selection,
+        task: Task,
+        seed: int,
+        scored_on: Tensors | None = None,
+    ) -> Local:
+        """Return what the trainer's work on `shard` did to `weights`, and how well that scores."""
         rng = torch.Generator().manual_seed(seed)
         with self._loaded(weights) as loaded:
-            model = loaded.model
             if isinstance(loaded, Perceptron):
-                loaded.train(*shard, task, rng)
-            else:
-                with self._turn(draws, seeds.derive(seed, "global")):
-                    answer = trainer.train(model.train(), *shard, task, rng)
-                if answer is not None and answer is not model:
-                    raise RunError("training.trainer: train() must change the model in place")
+                loaded.train(shard, task, rng)
+                quality = scored_on and scoring.accuracy(loaded.scores, scored_on)
+                return Local(loaded.change_from(weights), quality)
+            model, examples = loaded.model, self.tensors(shard.pool[shard.rows], shard.labels)
+            draws = self._draws_in_training or self._own_trainer
+            with self._turn(draws, seeds.derive(seed, "global")):
+                answer = trainer.train(model.train(), *examples, task, rng)
+            if answer is not None and answer is not model:
+                raise RunError("training.trainer: train() must change the model in place")
             # A user's code may have put other tensors in the place of the views.
             views = self._built_in and loaded.vector.is_cpu
             trained: Weights = loaded.vector.numpy() if views else flatten(model, self._layout)
-            return trained - weights
+            update = trained - weights
+        return Local(update, scored_on and self.accuracies(weights + update, scored_on)[0])
 
-    def accuracy(self, weights: Weights, examples: Tensors) -> float:
+    def accuracies(self, weights: Weights, *sets: Tensors) -> list[float]:
         """Many examples are shared among the cores, as everyone else waits for such a score."""
-        pieces = list(zip(*(torch.split(part, _SCORING_PIECE) for part in examples), strict=True))
-        copies = _MAX_BYTES // self.model_bytes
-        hits = cores.spread(lambda piece: self._hits(weights, *piece), pieces, most=copies)
-        return sum(hits) / len(examples.labels)
+        lend, copies = functools.partial(self._scorer, weights), _MAX_BYTES // self.model_bytes
+        return scoring.accuracies(lend, sets, copies, reusable=not self._own_model)
 
-    def warm(self, examples: Tensors, task: Task) -> None:
+    def warm(self, shard: Selection, task: Task) -> None:
         """Make the libraries set themselves up. Autograd must not, as it may refuse a fork."""
         weights = flatten(self._template, self._layout)
-        batch = Tensors(*(part[:_SCORING_PIECE] for part in examples))
-        self._hits(weights, *batch)
-        if self._by_hand:
-            self.train(self.trainer(0), weights, batch, replace(task, epochs=1), seed=0)
+        few = Selection(shard.pool, shard.rows[:PIECE], shard.labels[:PIECE])
+        self.accuracies(weights, self.tensors(few.pool[few.rows], few.labels))
+        if self.by_hand:
+            self.train(self.trainer(0), weights, few, replace(task, epochs=1), seed=0)
 
     def save(self, weights: Weights) -> bytes:
         """Return the model's state dict as a safetensors file."""
         with self._loaded(weights) as loaded:
-            state = loaded.model.state_dict().items()
+            state = loaded.state_dict().items()
             return safetensors.torch.save({key: x.cpu().contiguous().clone() for key, x in state})
 
-    def _hits(self, weights: Weights, inputs: Tensor, labels: Tensor) -> int:
+    def _standardise(self, inputs: Tensor) -> None:
+        if self._scale:
+            mean, deviation = self._scale
+            inputs.sub_(mean).div_(deviation)
+
+    @contextlib.contextmanager
+    def _scorer(self, weights: Weights) -> Iterator[Scorer]:
         with self._loaded(weights) as loaded:
             if isinstance(loaded, Perceptron):
-                scores = loaded.scores(inputs)
+                yield loaded.scores
             else:
-                scores = self._scores(loaded.model.eval(), inputs)
-        guesses = scores.max(dim=1).indices  # argmax is far slower on the perceptron's columns
-        return int((guesses == labels).sum())
+                yield functools.partial(self._scores, loaded.model.eval())
 
     def _scores(self, model: nn.Module, inputs: Tensor) -> Tensor:
         with self._turn(self._draws_in_scoring, seed=0), torch.inference_mode():
@@ -184,13 +195,14 @@ class Learner:
         return draws or self._device.type == "cuda"  # whose generator is not watched
 
     @contextlib.contextmanager
-    def _loaded(self, weights: Weights) -> Iterator[FlatCopy]:
+    def _loaded(self, weights: Weights) -> Iterator[FlatCopy | Perceptron]:
         """Lend a model that holds `weights`."""
         torch.set_num_threads(1)  # the maths libraries keep this setting for each thread
         try:
             lent = self._spare.pop()
         except IndexError:
-            lent = (Perceptron if self._by_hand else FlatCopy)(self._template)
+            template = self._template
+            lent = Perceptron(template, self._standardise) if self.by_hand else FlatCopy(template)
         lent.load(weights)
         yield lent
         if self._built_in:  # a user's code may leave state, which must not pass between owners

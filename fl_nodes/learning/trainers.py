@@ -22,13 +22,20 @@ class Trainer(Protocol):
         """Change `model`, which holds the global weights, in place."""
 
 
+def orders(examples: int, task: Task, rng: "Generator") -> Iterator["Tensor"]:
+    """Yield the order of the examples in each epoch."""
+    import torch
+
+    for _ in range(task.epochs):
+        yield torch.randperm(examples, generator=rng)
+
+
 def batches(labels: "Tensor", task: Task, rng: "Generator") -> Iterator["Tensor"]:
     """Yield the indices of each batch. Every epoch has an order of its own."""
     import torch
 
-    for _ in range(task.epochs):
-        order = torch.randperm(len(labels), generator=rng).to(labels.device)
-        yield from torch.split(order, task.batch_size)
+    for order in orders(len(labels), task, rng):
+        yield from torch.split(order.to(labels.device), task.batch_size)
 
 
 class Sgd:

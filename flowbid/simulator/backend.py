@@ -55,6 +55,7 @@ class Simulator:
         self._outside = Outside()
         self._outside.load(kept.get(_OUTSIDE))
         self._wait_for(Opened)
+        self._twins = self._cast.workload.fork_twins()
 
     def begin(self, round: int) -> Sequence[str]:
         for consumer in self._experiment.network.consumers:
@@ -79,6 +80,7 @@ class Simulator:
 
     def close(self) -> None:
         self._world.close()
+        self._twins.close()
 
     def set_links(self, links: Sequence[Hop], up: bool) -> None:
         failed = self._fabric.failed_links()

@@ -98,6 +98,7 @@ def test_an_owners_utility_changes_no_message_to_those_who_lost_it(monkeypatch):
         changes = *SMALL_FORWARD, "market.warmup_sessions=1"
         reports, heard = [], {}
         simulator = Simulator(resolve(scenario_file.load("small", changes)), reports.append, {})
+        simulator._twins.close()  # they have their own copy of the labels
         for owner in sabotaged:
             simulator._cast.workload._shards[owner].labels.sort()
         schedule = simulator._world._schedule

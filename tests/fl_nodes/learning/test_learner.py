@@ -7,14 +7,16 @@ import safetensors.torch
 import torch
 
 from fl_nodes import Dataset, Examples, Task
-from fl_nodes.datasets.dataset import Scale
-from fl_nodes.learning.learner import Learner, Tensors
+from fl_nodes.datasets.dataset import Scale, Selection
+from fl_nodes.learning.learner import Learner
 from fl_nodes.learning.models import MODEL
+from fl_nodes.learning.scoring import Tensors
 from fl_nodes.settings import TrainingSettings
 from flowbid_core import cores
 
 RNG = np.random.default_rng(0)
 SHARD = Examples(RNG.integers(0, 256, (70, 1, 28, 28), np.uint8), RNG.integers(0, 10, 70))
+WHOLE = Selection(SHARD.inputs, np.arange(70), SHARD.labels)
 MODELS = "mlp", "cnn"
 
 
@@ -42,9 +44,9 @@ def test_training_is_what_torchs_own_sgd_does(name, parameters, options, mu):
     learner, shard = learner_of(name, trainer=trainer)
     fresh = learner.fresh(seed=1)
     assert len(fresh) == parameters
-    trained = fresh + learner.train(
-        learner.trainer(0), fresh, shard, Task(name, 0, 2, 32, 0.05), seed=7
-    )
+    task = Task(name, 0, 2, 32, 0.05)
+    update, quality = learner.train(learner.trainer(0), fresh, WHOLE, task, 7, scored_on=shard)
+    trained = fresh + update
 
     model = build(name)
     model.load_state_dict(safetensors.torch.load(learner.save(fresh)))
@@ -60,7 +62,7 @@ def test_training_is_what_torchs_own_sgd_does(name, parameters, options, mu):
             optimizer.step()
     torch.testing.assert_close(safetensors.torch.load(learner.save(trained)), model.state_dict())
     right = (model(inputs).argmax(1) == labels).sum().item()
-    assert learner.accuracy(trained, shard) == right / 70
+    assert learner.accuracies(trained, shard) == [quality] == [right / 70]
 
 
 @pytest.mark.parametrize("name", MODELS)
@@ -75,12 +77,12 @@ def test_fresh_weights_are_torchs_own_but_spare_its_global_generator(name):
 
 @pytest.mark.parametrize("name", MODELS)
 def test_threads_do_not_change_a_bit(name):
-    learner, shard = learner_of(name)
+    learner, _ = learner_of(name)
     fresh = learner.fresh(seed=1)
 
     def train(seed):
         task = Task(name, 0, 1, 16, 0.1)
-        return learner.train(learner.trainer(0), fresh, shard, task, seed).tobytes()
+        return learner.train(learner.trainer(0), fresh, WHOLE, task, seed).update.tobytes()
 
     with ThreadPoolExecutor(4) as pool:
         together = list(pool.map(train, range(4)))
@@ -98,7 +100,7 @@ def test_built_in_models_fit_any_image_and_standardise_each_channel(name, shape)
     tensors = learner.tensors(pixels, examples.labels)
     assert tensors.inputs.mean((0, 2, 3)).tolist() == pytest.approx([0] * shape[0], abs=1e-4)
     assert tensors.inputs.std((0, 2, 3)).tolist() == pytest.approx([1] * shape[0], abs=1e-3)
-    assert 0 <= learner.accuracy(learner.fresh(0), tensors) < 0.3
+    assert 0 <= learner.accuracies(learner.fresh(0), tensors)[0] < 0.3
     assert learner.bits_per_sample == pixels[0].size * 8
 
 
@@ -107,22 +109,25 @@ def test_a_score_does_not_depend_on_the_number_of_cores(name, monkeypatch):
     learner, shard = learner_of(name)
     fresh = learner.fresh(seed=1)
     many = Tensors(shard.inputs.repeat(31, 1, 1, 1), shard.labels.repeat(31))
+    [alone] = learner.accuracies(fresh, shard)
+    wrong = Tensors(shard.inputs, shard.labels + 10)
+    assert alone > 0
     for count in 1, 3:
         monkeypatch.setattr(cores, "available", lambda count=count: count)
-        assert learner.accuracy(fresh, many) == learner.accuracy(fresh, shard) > 0
+        assert learner.accuracies(fresh, many, wrong, shard) == [alone, 0, alone]
 
 
 @pytest.mark.parametrize("name", MODELS)
 def test_warming_starts_no_thread_and_changes_no_bit(name):
     task, updates = Task(name, 0, 1, 16, 0.1), []
     for warm in False, True:
-        learner, shard = learner_of(name)
+        learner, _ = learner_of(name)
         if warm:
             threads = threading.active_count()
-            learner.warm(shard, task)
+            learner.warm(WHOLE, task)
             assert threading.active_count() <= threads
-        updates.append(learner.train(learner.trainer(0), learner.fresh(1), shard, task, seed=2))
-    assert updates[0].tobytes() == updates[1].tobytes()
+        updates.append(learner.train(learner.trainer(0), learner.fresh(1), WHOLE, task, seed=2))
+    assert updates[0].update.tobytes() == updates[1].update.tobytes()
 
 
 def test_a_users_trainer_may_view_the_cnns_parameters_as_flat():
