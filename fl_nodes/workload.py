@@ -100,10 +100,10 @@ class Workload:
         self._learner.warm(self._held_out, self.task)
 
     def fork_twins(self) -> Twins:
-        """Have other processes share the training until they are closed, if it keeps no state."""
-        if self._learner.by_hand:
+        """Have other processes share the training until they are closed, if they can."""
+        if self._learner.forkable:
             work = functools.partial(self._train, self.trainer("twin"))
-            self._twins.fork(work, self._learner.trainable)
+            self._twins.fork(work, self._learner.model_bytes // 4)
         return self._twins
 
     def listing(self, owner: str) -> Listing:

@@ -53,6 +53,7 @@ class Learner:
         self._own_model = file_of(training.model) is not None
         self._own_trainer = file_of(training.trainer) is not None
         self._built_in = not (self._own_model or self._own_trainer)
+        self.forkable = self._built_in and training.device == "cpu"  # a user's code may keep state
         self.by_hand = Perceptron.stands_for(training)
         # Other models hold much more for each example, which every host would fault in and keep.
         self._scoring_batch = PIECE if training.model["use"] == "mlp" else _SCORING_BATCH

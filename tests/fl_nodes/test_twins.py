@@ -37,15 +37,16 @@ def passes(script):
     assert (process.communicate(timeout=120)[1], process.returncode) == ("", 0)
 
 
-def test_a_twin_gives_the_bits_and_the_errors_that_a_thread_does():
-    passes("""
+@pytest.mark.parametrize("trainer", ["sgd", "fedprox"], ids=["by hand", "by autograd"])
+def test_a_twin_gives_the_bits_and_the_errors_that_a_thread_does(trainer):
+    passes(f"""
         import msgspec, pytest
         from fl_nodes.workload import Workload
         from flowbid import scenario_file
         from flowbid.scenario import resolve
         from flowbid_core.errors import RunError
 
-        changes = ["data.dataset=examples/spirals.py:Spirals"]
+        changes = ["data.dataset=examples/spirals.py:Spirals", "training.trainer={trainer}"]
         scenario = resolve(scenario_file.load("small", changes)).scenario
         workload = Workload(0, scenario.data, scenario.training, ["o1"])
 
