@@ -7,6 +7,7 @@ FLOWER_PYTHON has `flwr[simulation]` and the same torch as flowbid. SCENARIO is 
 """
 
 import argparse
+import itertools
 import json
 import os
 import statistics
@@ -94,11 +95,23 @@ def prepare(file: str, model: str, folder: Path) -> None:
     (folder / "job.json").write_text(json.dumps(job))
 
 
+def run(*words: str) -> Timing:
+    """Time rounds from outside, since the run's own figures leave out saving its checkpoints."""
+    with tempfile.TemporaryDirectory() as out:
+        began, command = time.perf_counter(), [str(runs.FLOWBID), "run", *words, "--out", out]
+        with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+            starts = [time.perf_counter() for x in process.stdout or () if x.startswith("Round ")]
+        whole = time.perf_counter() - began
+        if process.returncode:
+            sys.exit(process.returncode)
+        summary = json.loads(Path(out, "summary.json").read_text())
+    round = statistics.median(end - start for start, end in itertools.pairwise(starts))
+    return Timing(whole, round, summary["consumers"]["c1"]["accuracy"])
+
+
 def measure(who: str, model: str, arguments: argparse.Namespace, scratch: Path) -> Timing:
     if who in runs.BACKENDS:
-        flags = "--set", f"training.model={model}", *runs.BACKENDS[who]
-        command, _, round, accuracy = runs.measure(arguments.scenario, *flags)
-        return Timing(command, round, accuracy)
+        return run(arguments.scenario, "--set", f"training.model={model}", *runs.BACKENDS[who])
     if not (folder := scratch / model).exists():
         prepare(arguments.scenario, model, folder)
     program = [sys.executable, str(HERE / "flower_work.py")]
