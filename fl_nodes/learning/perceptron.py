@@ -17,7 +17,7 @@ from fl_nodes.learning.trainers import orders
 from fl_nodes.settings import TrainingSettings
 from flowbid_core.messages import Task
 
-_AHEAD = 8  # batches
+_AHEAD = 4  # batches, for which every host keeps room
 _CACHE_LINE = 16  # floats; a step is a tenth faster if every row starts on one
 
 
