@@ -11,7 +11,6 @@ import os
 import select
 import signal
 import socket
-import sys
 import threading
 from collections.abc import Callable
 from typing import NoReturn
@@ -21,7 +20,7 @@ from msgspec import Struct
 
 from fl_nodes.learning.aggregators import Weights
 from fl_nodes.learning.learner import Local
-from flowbid_core import cores
+from flowbid_core import cores, forking
 from flowbid_core.messages import Task
 from flowbid_core.wire import Channel
 
@@ -50,8 +49,7 @@ class Twins:
 
     def fork(self, work: Work, size: int) -> None:
         """Start one for each further core, to do `work` on `size` weights."""
-        # Elsewhere, or beside a thread that may hold a library's lock, a fork is not safe.
-        if sys.platform == "linux" and threading.active_count() == 1:
+        if forking.is_safe():
             with contextlib.suppress(OSError):  # at a limit on processes or memory
                 for _ in range(min(cores.available() - 1, _MOST)):
                     self._all.append(_Twin(work, size))

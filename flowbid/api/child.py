@@ -7,12 +7,12 @@ import json
 import os
 import signal
 import sys
-import threading
 import time
 from pathlib import Path
 
 from flowbid import signals
 from flowbid_core.errors import InputError, RunError, blame
+from flowbid_core.forking import Sentry
 
 
 def main(order: Path, failure: Path) -> int:
@@ -20,7 +20,7 @@ def main(order: Path, failure: Path) -> int:
     # The caller decides what Ctrl-C means. A handler, unlike SIG_IGN, is not inherited.
     signal.signal(signal.SIGINT, lambda *_: None)
     signals.raise_on_termination()
-    threading.Thread(target=_stop_with_caller, args=[os.dup(0)], daemon=True).start()
+    Sentry(target=_stop_with_caller, args=[os.dup(0)], daemon=True).start()
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     try:
         from flowbid import launch, scenario_file

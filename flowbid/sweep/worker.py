@@ -7,7 +7,6 @@ import multiprocessing
 import os
 import signal
 import sys
-import threading
 import time
 from multiprocessing.connection import Connection
 from pathlib import Path
@@ -17,6 +16,7 @@ from flowbid.scenario import Scenario, resolve
 from flowbid.sweep.job import Job
 from flowbid_core import cores
 from flowbid_core.errors import InputError, RunError, describe, describe_exit
+from flowbid_core.forking import Sentry
 from flowbid_core.settings import validate
 
 LOG = "output.log"
@@ -73,7 +73,7 @@ def _work(job: Job, out: Path, home: Path, share: int, causes: Connection) -> No
     began, cause = time.monotonic(), ""
     # The sweep decides what Ctrl-C means. A handler, unlike SIG_IGN, is not inherited.
     signal.signal(signal.SIGINT, lambda *_: None)
-    threading.Thread(target=_end_with_parent, daemon=True).start()
+    Sentry(target=_end_with_parent, daemon=True).start()
     cores.limit(share)
     try:
         with (out / LOG).open("ab") as log:

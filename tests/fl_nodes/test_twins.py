@@ -1,4 +1,4 @@
-"""Twins are forked only by a process with one thread, so each test runs a script."""
+"""The test runner's threads would keep twins from being forked, so each test runs a script."""
 
 import contextlib
 import subprocess
@@ -18,7 +18,7 @@ import os, signal, threading, time
 import numpy as np, psutil
 from fl_nodes.learning.learner import Local
 from fl_nodes.twins import Job, Twins
-from flowbid_core import cores
+from flowbid_core import cores, forking
 from flowbid_core.messages import Task
 
 cores.limit(2)
@@ -70,6 +70,7 @@ def test_a_twin_gives_the_bits_and_the_errors_that_a_thread_does(trainer):
 def test_a_twin_holds_no_file_outlasts_ctrl_c_and_is_not_missed():
     passes("""
         twins = Twins()
+        forking.Sentry(target=threading.Event().wait, daemon=True).start()
         with open(os.devnull):
             twins.fork(lambda job, weights: Local(weights * 2, job.round), 2)
         [twin] = children()
