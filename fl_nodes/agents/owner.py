@@ -84,7 +84,7 @@ class Owner:
     It may have been away for some rounds, so it takes any after the last that was settled.
     """
 
-    REBUILT = ("_name", "_costs", "_workload", "_codec", "_listing", "_round")
+    REBUILT = ("_name", "_costs", "_efforts", "_workload", "_codec", "_listing", "_round")
 
     def __init__(
         self,
@@ -96,6 +96,7 @@ class Owner:
     ) -> None:
         self._name = name
         self._costs = costs
+        self._efforts = functools.lru_cache(4)(costs.effort)  # by epochs
         self._workload = workload
         self._strategy = strategy
         self._codec = Codec(workload.task.bits)
@@ -225,14 +226,14 @@ class Owner:
 
     def _bid(self, strategy: Strategy, call: Call) -> Iterator[Action]:
         name, costs, task = self._name, self._costs, call.requirements.task
-        cost = costs.effort(task.epochs).cost
+        cost = self._efforts(task.epochs).cost
         position = Position(
             name,
             self._listing.samples,
             costs.frequency_ghz,
             cost,
             self._last,
-            cost_per_epoch=costs.effort(task.epochs + 1).cost - cost,
+            cost_per_epoch=self._efforts(task.epochs + 1).cost - cost,
             quality=self._last_quality,
         )
         context = Context(self._workload.seed, name, call.round)
@@ -257,7 +258,7 @@ class Owner:
         return _LocalModel(round, update, Trained(round.number, quality, peaks, download_seconds))
 
     def _effort(self, round: _Round) -> Effort:
-        return self._costs.effort(round.task.epochs) if self._conduct.works else _NO_EFFORT
+        return self._efforts(round.task.epochs) if self._conduct.works else _NO_EFFORT
 
     def _books(self, round: _Round, result: Result) -> OwnerSettled:
         effort = self._effort(round)
