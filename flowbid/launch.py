@@ -21,7 +21,7 @@ from flowbid.terminal.commands import SimulatorCLI
 from flowbid_core import memory
 from flowbid_core.errors import InputError, RunError, blame
 from flowbid_core.events import NetworkUp, RoundEnded, RunEnded, Status
-from flowbid_core.notices import Kept, Notice
+from flowbid_core.notices import Notice
 
 _Play = Callable[[Path, Sink], None]
 """Plays the remaining rounds of the run in a folder."""
@@ -113,9 +113,6 @@ def _record(
     silent = options.cli and not options.simulate
 
     def sink(notice: Notice) -> None:
-        if isinstance(notice, Kept):  # of every owner in every round, and only for a checkpoint
-            recorder.add(notice)
-            return
         with signals.held() if isinstance(notice, RoundEnded) else contextlib.nullcontext():
             recorder.add(notice)
             results.add(notice)
