@@ -52,8 +52,8 @@ class Workload:
         self._inputs, self._rows = dataset.train.read(np.flatnonzero(held)), held.cumsum() - 1
         held_out = dataset.train.read(validation.indices)
         self._held_out = Selection(held_out, np.arange(len(held_out)), validation.labels)
-        self._validation = learner.tensors(held_out, validation.labels)
-        self._test = learner.tensors(dataset.test.read(), dataset.test.labels)
+        self._validation = learner.exam(held_out, validation.labels)
+        self._test = learner.exam(dataset.test.read(), dataset.test.labels)
         self._fresh = functools.lru_cache(1)(learner.fresh)  # every consumer asks in turn
         self._twins = Twins()
         self.bits_per_sample = learner.bits_per_sample
@@ -76,7 +76,7 @@ class Workload:
             for file in code_of(spec):
                 digest.update(file.read_bytes())
         arrays = [self._inputs, self._learner.fresh(0)]  # a model may load weights from a file
-        arrays += (tensor.cpu().numpy() for tensor in self._validation)
+        arrays += (tensor.cpu().numpy() for piece in self._validation for tensor in piece)
         arrays += (
             part for shard in self._shards.values() for part in (shard.indices, shard.labels)
         )
@@ -88,7 +88,8 @@ class Workload:
     @functools.cached_property
     def checksum(self) -> int:
         """A quick check of the data alone, the test set included."""
-        arrays = [self._inputs, *(x.cpu().numpy() for x in (*self._validation, *self._test))]
+        arrays = [self._inputs]
+        arrays += (x.cpu().numpy() for piece in (*self._validation, *self._test) for x in piece)
         arrays += (x for shard in self._shards.values() for x in (shard.indices, shard.labels))
         checksum = 0
         for array in arrays:

@@ -8,9 +8,12 @@ from typing import Any, Generic, TypeVar
 
 import msgspec
 
+from flowbid_core.messages import Update
+
 T = TypeVar("T")
 
 LENGTH = struct.Struct("!I")
+_LONG = 2**16  # from so many bytes on, MessagePack's header for them stays the same size
 decoder_of = functools.cache(msgspec.msgpack.Decoder)
 
 
@@ -23,6 +26,12 @@ def encode(value: object) -> bytearray:
     msgspec.msgpack.Encoder().encode_into(value, frame, LENGTH.size)
     LENGTH.pack_into(frame, 0, len(frame) - LENGTH.size)
     return frame
+
+
+def size_of(update: Update) -> int:
+    """Return the length of its frame, without copying all of it into one."""
+    head, rest = update.integers[:_LONG], update.integers[_LONG:]
+    return len(encode(msgspec.structs.replace(update, integers=head))) + len(rest)
 
 
 def decode(body: bytes | bytearray | memoryview, kind: Any) -> Any:

@@ -22,8 +22,8 @@ from fl_nodes.learning import randomness, scoring
 from fl_nodes.learning.aggregators import Weights
 from fl_nodes.learning.flat import FlatCopy, flatten, layout_of
 from fl_nodes.learning.models import MODEL
-from fl_nodes.learning.perceptron import Perceptron
-from fl_nodes.learning.scoring import PIECE, Scorer, Tensors
+from fl_nodes.learning.perceptron import Perceptron, in_blocks
+from fl_nodes.learning.scoring import PIECE, Exam, Scorer, Tensors
 from fl_nodes.learning.trainers import TRAINER, Trainer
 from fl_nodes.settings import TrainingSettings
 from fl_nodes.specs import file_of, name_of
@@ -85,6 +85,11 @@ class Learner:
         self._standardise(converted)
         return Tensors(converted.to(self._device), torch.tensor(labels, device=self._device))
 
+    def exam(self, inputs: NDArray[Any], labels: Labels) -> Exam:
+        cuts = (slice(start, start + PIECE) for start in range(0, len(labels), PIECE))
+        pieces = (self.tensors(inputs[cut], labels[cut]) for cut in cuts)
+        return [Tensors(in_blocks(x) if self.by_hand else x, y) for x, y in pieces]
+
     def fresh(self, seed: int) -> Weights:
         """Return new weights, by the rule of the model's constructor."""
         if self._own_model:
@@ -109,14 +114,14 @@ class Learner:
         shard: Selection,
         task: Task,
         seed: int,
-        scored_on: Tensors | None = None,
+        scored_on: Exam | None = None,
     ) -> Local:
         """Return what the trainer's work on `shard` did to `weights`, and how well that scores."""
         rng = torch.Generator().manual_seed(seed)
         with self._loaded(weights) as loaded:
             if isinstance(loaded, Perceptron):
                 loaded.train(shard, task, rng)
-                quality = scored_on and scoring.accuracy(loaded.scores, scored_on)
+                quality = scoring.accuracy(loaded.scores, scored_on) if scored_on else None
                 return Local(loaded.change_from(weights), quality)
             model, examples = loaded.model, self.tensors(shard.pool[shard.rows], shard.labels)
             draws = self._draws_in_training or self._own_trainer
@@ -128,18 +133,18 @@ class Learner:
             views = self._built_in and loaded.vector.is_cpu
             trained: Weights = loaded.vector.numpy() if views else flatten(model, self._layout)
             update = trained - weights
-        return Local(update, scored_on and self.accuracies(weights + update, scored_on)[0])
+        return Local(update, self.accuracies(weights + update, scored_on)[0] if scored_on else None)
 
-    def accuracies(self, weights: Weights, *sets: Tensors) -> list[float]:
+    def accuracies(self, weights: Weights, *exams: Exam) -> list[float]:
         """Many examples are shared among the cores, as everyone else waits for such a score."""
         lend, copies = functools.partial(self._scorer, weights), _MAX_BYTES // self.model_bytes
-        return scoring.accuracies(lend, sets, copies, reusable=not self._own_model)
+        return scoring.accuracies(lend, exams, copies, reusable=not self._own_model)
 
     def warm(self, shard: Selection, task: Task) -> None:
         """Make the libraries set themselves up. Autograd must not, as it may refuse a fork."""
         weights = flatten(self._template, self._layout)
         few = Selection(shard.pool, shard.rows[:PIECE], shard.labels[:PIECE])
-        self.accuracies(weights, self.tensors(few.pool[few.rows], few.labels))
+        self.accuracies(weights, self.exam(few.pool[few.rows], few.labels))
         if self.by_hand:
             self.train(self.trainer(0), weights, few, replace(task, epochs=1), seed=0)
 

@@ -19,6 +19,7 @@ from flowbid_core.messages import Task
 
 _AHEAD = 4  # batches, for which every host keeps room
 _CACHE_LINE = 16  # floats; a step is a tenth faster if every row starts on one
+_BLOCK = 48  # examples; MKL multiplies so many columns where they lie, and would copy more first
 
 
 class Perceptron:
@@ -61,12 +62,12 @@ class Perceptron:
             descent.run(shard, order.numpy(), task.learning_rate)
 
     @torch.inference_mode()
-    def scores(self, inputs: Tensor) -> Tensor:
-        *hidden, last = self._layers
-        given = inputs.flatten(1).T  # a column for each example is the faster way round
+    def scores(self, blocks: Tensor) -> Tensor:
+        """Score inputs that are `in_blocks`, and answer in blocks."""
+        *hidden, last = ((b, w.expand(len(blocks), -1, -1)) for b, w in self._layers)
         for layer in hidden:
-            given = torch.addmm(*layer, given).relu_()
-        return torch.addmm(*last, given).T
+            blocks = torch.baddbmm(*layer, blocks).relu_()
+        return torch.baddbmm(*last, blocks)
 
     def _cut(self, vector: Weights) -> Iterator[Weights]:
         """Yield a view for each parameter."""
@@ -74,6 +75,12 @@ class Perceptron:
         for parameter in self._parameters:
             yield vector[start : start + parameter.size].reshape(parameter.shape)
             start += parameter.size
+
+
+def in_blocks(inputs: Tensor) -> Tensor:
+    """Return matrices with a column for each example. The last is filled up with zeros."""
+    rows = nn.functional.pad(inputs.flatten(1), (0, 0, 0, -len(inputs) % _BLOCK))
+    return torch.unflatten(rows, 0, (-1, _BLOCK)).mT.contiguous()
 
 
 def _matrix_for(layer: nn.Linear) -> Tensor:

@@ -5,13 +5,12 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from typing import NamedTuple
 
-import torch
 from torch import Tensor
 
 from flowbid_core import cores
 
 Scorer = Callable[[Tensor], Tensor]
-"""Given inputs, returns a row for each, with a score for every class."""
+"""Given a piece's inputs, returns their scores, with the classes along the second axis."""
 
 PIECE = 1000  # fixed, so that no result depends on the number of cores
 
@@ -23,18 +22,22 @@ class Tensors(NamedTuple):
     labels: Tensor
 
 
-def accuracy(scorer: Scorer, examples: Tensors) -> float:
-    return sum(_hits(scorer, piece) for piece in _pieces(examples)) / len(examples.labels)
+Exam = Sequence[Tensors]
+"""Examples to be scored, in pieces."""
+
+
+def accuracy(scorer: Scorer, exam: Exam) -> float:
+    return sum(_hits(scorer, piece) for piece in exam) / _size(exam)
 
 
 def accuracies(
     lend: Callable[[], AbstractContextManager[Scorer]],
-    sets: Sequence[Tensors],
+    exams: Sequence[Exam],
     most: int,
     reusable: bool,
 ) -> list[float]:
     """Score on up to `most` cores. A scorer that is not `reusable` is lent for one piece."""
-    pieces = [(index, piece) for index, whole in enumerate(sets) for piece in _pieces(whole)]
+    pieces = [(index, piece) for index, exam in enumerate(exams) for piece in exam]
     # Cores that share an iterator each take pieces until none is left.
     shared = [iter(pieces)] * min(len(pieces), cores.available(), most)
 
@@ -46,15 +49,13 @@ def accuracies(
         return hits
 
     counts = cores.spread(count, shared if reusable else [iter([x]) for x in pieces], most)
-    return [sum(hits[i] for hits in counts) / len(whole.labels) for i, whole in enumerate(sets)]
+    return [sum(hits[i] for hits in counts) / _size(exam) for i, exam in enumerate(exams)]
 
 
-def _pieces(examples: Tensors) -> list[Tensors]:
-    if len(examples.labels) <= PIECE:
-        return [examples]
-    return list(map(Tensors, *(torch.split(part, PIECE) for part in examples)))
+def _size(exam: Exam) -> int:
+    return sum(len(piece.labels) for piece in exam)
 
 
 def _hits(scorer: Scorer, piece: Tensors) -> int:
-    guesses = scorer(piece.inputs).max(dim=1).indices  # argmax is far slower on a transposed matrix
-    return int((guesses == piece.labels).sum())
+    guesses = scorer(piece.inputs).max(dim=1).indices  # argmax is far slower across rows
+    return int((guesses.flatten()[: len(piece.labels)] == piece.labels).sum())  # less any padding

@@ -26,7 +26,7 @@ from flowbid_core.agents import (
     Woken,
 )
 from flowbid_core.errors import blame
-from flowbid_core.messages import AUCTIONEER, Message
+from flowbid_core.messages import AUCTIONEER, Message, Update
 from flowbid_core.notices import Notice
 from sdn_app.simulated import SimulatedFabric
 
@@ -138,6 +138,8 @@ class World:
 
     def _through_the_wire(self, message: Message) -> tuple[int, Message]:
         """Use the real encoding, so that both backends see the same sizes and values."""
+        if isinstance(message, Update):  # large, and never a plug-in's, so it goes as it is
+            return wire.size_of(message), message
         if not self._framed or self._framed[0] is not message:
             frame = wire.encode(message)
             self._framed = message, len(frame), wire.decode(wire.body_of(frame), Message)

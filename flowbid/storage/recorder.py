@@ -13,13 +13,14 @@ from flowbid.scenario import Experiment
 from flowbid.storage import folder
 from flowbid.storage.checkpoints import Checkpoints, Origin, Position, Saved
 from flowbid_core.errors import InputError, RunError
-from flowbid_core.events import Event, Incident, Resumed, RoundEnded, RunStarted
+from flowbid_core.events import Event, Incident, OwnerSettled, Resumed, RoundEnded, RunStarted
 from flowbid_core.notices import Kept, ModelFile, Notice
 
 
 class Recorder:
-    """Goes on from `saved`. Each event is written at once, and all else as its round ends.
+    """Goes on from `saved`. Events are written at once, and all else as its round ends.
 
+    Only the owners' books, which come in a burst, wait for the next event of another kind.
     The folder is left as it was found until the first event. `began` is on the monotonic clock.
     """
 
@@ -33,6 +34,7 @@ class Recorder:
         self._states = dict(saved.states)
         self._models = dict(saved.models)
         self._unwritten: set[str] = set()
+        self._books: list[OwnerSettled] = []
         self._began = began - saved.seconds
         self._record = (path / folder.EVENTS).open("r+b", buffering=0)
         self._record.seek(saved.position.length)
@@ -73,17 +75,21 @@ class Recorder:
 
     def add(self, notice: Notice) -> None:
         match notice:
+            case Kept(host, state):
+                self._states[host] = state
+            case OwnerSettled():
+                self._books.append(notice)
             case ModelFile(consumer, model):
                 self._models[consumer] = model
                 self._unwritten.add(consumer)
-            case Kept(host, state):
-                self._states[host] = state
             case Event():
                 if isinstance(notice, Incident) and notice.kind == "crash":
                     self._states.pop(notice.subject, None)  # it comes back as it began
                 with self.writing():
                     if not self.touched:
                         self._rewind()
+                    books, self._books = self._books, []
+                    self._append(b"".join(map(_line, books)))
                     if isinstance(notice, RoundEnded):
                         self._end_round(notice)
                     else:

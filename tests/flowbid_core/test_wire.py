@@ -3,8 +3,8 @@ import socket
 import msgspec
 import pytest
 
-from flowbid_core.messages import Answer, Bid, Message
-from flowbid_core.wire import Channel, ProtocolError
+from flowbid_core.messages import Answer, Bid, Message, Update
+from flowbid_core.wire import Channel, ProtocolError, encode, size_of
 
 
 @pytest.fixture
@@ -20,6 +20,12 @@ def test_messages_keep_their_bounds(ends):
     for message in sent:
         Channel(sock, Message).send(message)
     assert [receiver.receive(), receiver.receive()] == sent
+
+
+@pytest.mark.parametrize("size", [0, 255, 256, 2**16 - 1, 2**16, 2**16 + 1, 2**20])
+def test_an_updates_size_is_that_of_its_frame(size):
+    update = Update(300, 70_000, memoryview(bytes(size)), attempt=2)
+    assert size_of(update) == len(encode(update))
 
 
 def test_a_cut_message_is_the_end(ends):

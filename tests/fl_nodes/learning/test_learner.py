@@ -10,7 +10,6 @@ from fl_nodes import Dataset, Examples, Task
 from fl_nodes.datasets.dataset import Scale, Selection
 from fl_nodes.learning.learner import Learner
 from fl_nodes.learning.models import MODEL
-from fl_nodes.learning.scoring import Tensors
 from fl_nodes.settings import TrainingSettings
 from flowbid_core import cores
 
@@ -23,7 +22,7 @@ MODELS = "mlp", "cnn"
 def learner_of(model, **settings):
     dataset = Dataset(SHARD, SHARD, Scale(73, 90))
     learner = Learner(TrainingSettings(model=model, **settings).resolve(dataset), dataset)
-    return learner, learner.tensors(SHARD.inputs, SHARD.labels)
+    return learner, learner.exam(SHARD.inputs, SHARD.labels)
 
 
 def build(name):
@@ -100,7 +99,7 @@ def test_built_in_models_fit_any_image_and_standardise_each_channel(name, shape)
     tensors = learner.tensors(pixels, examples.labels)
     assert tensors.inputs.mean((0, 2, 3)).tolist() == pytest.approx([0] * shape[0], abs=1e-4)
     assert tensors.inputs.std((0, 2, 3)).tolist() == pytest.approx([1] * shape[0], abs=1e-3)
-    assert 0 <= learner.accuracies(learner.fresh(0), tensors)[0] < 0.3
+    assert 0 <= learner.accuracies(learner.fresh(0), learner.exam(pixels, examples.labels))[0] < 0.3
     assert learner.bits_per_sample == pixels[0].size * 8
 
 
@@ -108,9 +107,9 @@ def test_built_in_models_fit_any_image_and_standardise_each_channel(name, shape)
 def test_a_score_does_not_depend_on_the_number_of_cores(name, monkeypatch):
     learner, shard = learner_of(name)
     fresh = learner.fresh(seed=1)
-    many = Tensors(shard.inputs.repeat(31, 1, 1, 1), shard.labels.repeat(31))
+    many = learner.exam(SHARD.inputs.repeat(31, 0), SHARD.labels.repeat(31))
     [alone] = learner.accuracies(fresh, shard)
-    wrong = Tensors(shard.inputs, shard.labels + 10)
+    wrong = learner.exam(SHARD.inputs, SHARD.labels + 10)
     assert alone > 0
     for count in 1, 3:
         monkeypatch.setattr(cores, "available", lambda count=count: count)

@@ -42,6 +42,21 @@ def test_every_size_of_shard_and_batch_takes_autograds_steps(inputs):
         np.testing.assert_allclose(update(by_hand, inputs, *sizes), expected, atol=1e-6)
 
 
+@pytest.mark.parametrize("inputs", INPUTS.values(), ids=INPUTS)
+def test_every_size_of_exam_is_marked_as_the_module_would(inputs):
+    by_hand, by_module = learners(inputs)
+    weights = by_hand.fresh(1) * 5  # so that the guesses vary
+    for size in 1, 47, 48, 49, 1000, 1001:
+        rows = np.arange(size) % 300
+        marks = [  # with each class for the label, so as to count the guesses of each
+            x.accuracies(weights, *(x.exam(inputs[rows], np.full(size, c)) for c in range(7)))
+            for x in (by_hand, by_module)
+        ]
+        assert marks[0] == marks[1]
+        assert sum(marks[0]) == pytest.approx(1)
+    assert max(marks[0]) < 1
+
+
 def test_an_update_owes_nothing_to_the_jobs_before_it():
     inputs = INPUTS["doubles"]
     used, new = learners(inputs)[0], learners(inputs)[0]
