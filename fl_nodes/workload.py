@@ -16,7 +16,7 @@ from fl_nodes.learning.trainers import Trainer
 from fl_nodes.settings import DataSettings, Holding, TrainingSettings
 from fl_nodes.specs import code_of, name_of
 from fl_nodes.twins import Job, Twins
-from flowbid_core import cores, seeds
+from flowbid_core import seeds
 from flowbid_core.errors import RunError
 from flowbid_core.events import Score
 from flowbid_core.messages import Listing, Task
@@ -149,12 +149,14 @@ class Workload:
         return self._learner.accuracies(weights, self._validation)[0]
 
     def score(self, weights: Weights) -> Scored:
+        @functools.cache  # so that it can be asked for what it did as a chore
         def save() -> tuple[bytes, str]:
             file = self._learner.save(weights)
             return file, hashlib.sha256(file).hexdigest()
 
-        measure = functools.partial(self._learner.accuracies, weights, self._test, self._validation)
-        (accuracy, quality), (file, digest) = cores.both(measure, save)
+        exams = self._test, self._validation
+        accuracy, quality = self._learner.accuracies(weights, *exams, chore=save)
+        file, digest = save()
         return Scored(weights, Score(quality, accuracy, digest), file)
 
     def _train(self, trainer: Trainer, job: Job, weights: Weights) -> Local:

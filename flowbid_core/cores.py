@@ -1,12 +1,11 @@
 """How many cores this process should keep busy, and sharing work among them."""
 
-import operator
 import os
 import threading
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, TypeVar
+from typing import TypeVar
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -48,12 +47,6 @@ def spread(work: Callable[[T], R], items: Sequence[T], most: int | None = None) 
         results, seconds = zip(*pool.map(timed, items), strict=True)
     charge(sum(seconds))
     return list(results)
-
-
-def both(first: Callable[[], T], second: Callable[[], R]) -> tuple[T, R]:
-    """Return the results of two jobs, done side by side if there is a core for each."""
-    results: list[Any] = spread(operator.call, [first, second])
-    return results[0], results[1]
 
 
 def charge(seconds: float) -> None:

@@ -7,7 +7,7 @@ side by side, and give the same bits anywhere. Code that may use a global genera
 import contextlib
 import copy
 import functools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -135,10 +135,12 @@ class Learner:
             update = trained - weights
         return Local(update, self.accuracies(weights + update, scored_on)[0] if scored_on else None)
 
-    def accuracies(self, weights: Weights, *exams: Exam) -> list[float]:
+    def accuracies(
+        self, weights: Weights, *exams: Exam, chore: Callable[[], object] | None = None
+    ) -> list[float]:
         """Many examples are shared among the cores, as everyone else waits for such a score."""
         lend, copies = functools.partial(self._scorer, weights), _MAX_BYTES // self.model_bytes
-        return scoring.accuracies(lend, exams, copies, reusable=not self._own_model)
+        return scoring.accuracies(lend, exams, copies, not self._own_model, chore)
 
     def warm(self, shard: Selection, task: Task) -> None:
         """Make the libraries set themselves up. Autograd must not, as it may refuse a fork."""

@@ -1,8 +1,8 @@
 """Counting the examples that a model gets right, in pieces that the cores can share."""
 
-from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
+from functools import partial
 from typing import NamedTuple
 
 from torch import Tensor
@@ -35,21 +35,25 @@ def accuracies(
     exams: Sequence[Exam],
     most: int,
     reusable: bool,
+    chore: Callable[[], object] | None = None,
 ) -> list[float]:
-    """Score on up to `most` cores. A scorer that is not `reusable` is lent for one piece."""
+    """Score on up to `most` cores, one of which does the `chore` first.
+
+    A scorer that is not `reusable` is lent for one piece.
+    """
     pieces = [(index, piece) for index, exam in enumerate(exams) for piece in exam]
     # Cores that share an iterator each take pieces until none is left.
     shared = [iter(pieces)] * min(len(pieces), cores.available(), most)
+    hits: list[list[int]] = [[] for _ in exams]
 
-    def count(share: Iterator[tuple[int, Tensors]]) -> Counter[int]:
-        hits: Counter[int] = Counter()
+    def count(share: Iterator[tuple[int, Tensors]]) -> None:
         with lend() as scorer:
             for index, piece in share:
-                hits[index] += _hits(scorer, piece)
-        return hits
+                hits[index].append(_hits(scorer, piece))
 
-    counts = cores.spread(count, shared if reusable else [iter([x]) for x in pieces], most)
-    return [sum(hits[i] for hits in counts) / _size(exam) for i, exam in enumerate(exams)]
+    jobs = [partial(count, x) for x in (shared if reusable else [iter([x]) for x in pieces])]
+    cores.spread(lambda job: job(), [chore, *jobs] if chore else jobs, most)
+    return [sum(counts) / _size(exam) for counts, exam in zip(hits, exams, strict=True)]
 
 
 def _size(exam: Exam) -> int:

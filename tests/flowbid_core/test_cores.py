@@ -14,7 +14,6 @@ def four_cores(monkeypatch):
 def test_results_keep_their_order():
     assert cores.spread(str, range(9)) == list("012345678")
     assert cores.spread(str, []) == []
-    assert cores.both(int, str) == (0, "")
 
 
 def test_one_thread_is_the_callers():
