@@ -5,12 +5,14 @@ import hashlib
 import zlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from fl_nodes.datasets.dataset import Selection
 from fl_nodes.datasets.dealing import deal
 from fl_nodes.learning.aggregators import AGGREGATOR, Aggregator, Weights, guard
+from fl_nodes.learning.codec import Codec
 from fl_nodes.learning.learner import Learner, Local
 from fl_nodes.learning.trainers import Trainer
 from fl_nodes.settings import DataSettings, Holding, TrainingSettings
@@ -19,7 +21,7 @@ from fl_nodes.twins import Job, Twins
 from flowbid_core import seeds
 from flowbid_core.errors import RunError
 from flowbid_core.events import Score
-from flowbid_core.messages import Listing, Task
+from flowbid_core.messages import GlobalModel, Listing, Task
 
 
 @dataclass(frozen=True)
@@ -55,6 +57,7 @@ class Workload:
         self._validation = learner.exam(held_out, validation.labels)
         self._test = learner.exam(dataset.test.read(), dataset.test.labels)
         self._fresh = functools.lru_cache(1)(learner.fresh)  # every consumer asks in turn
+        self._unpacked: WeakKeyDictionary[GlobalModel, Weights | None] = WeakKeyDictionary()
         self._twins = Twins()
         self.bits_per_sample = learner.bits_per_sample
         self.task = Task(
@@ -115,6 +118,12 @@ class Workload:
     def fresh(self, purpose: str | int) -> Weights:
         return self._fresh(seeds.derive(self.seed, "model", purpose))
 
+    def unpack(self, model: GlobalModel) -> Weights | None:
+        """Return its weights, if they are sound. The winners in one process share them."""
+        if model not in self._unpacked:
+            self._unpacked[model] = self._unpack(model)
+        return self._unpacked[model]
+
     def aggregator(self) -> Aggregator:
         """Return a new aggregator, for one model. It is a Combiner if it needs updates apart."""
         return guard(AGGREGATOR.create(self._training.aggregator), self._learner.trainable)
@@ -158,6 +167,16 @@ class Workload:
         accuracy, quality = self._learner.accuracies(weights, *exams, chore=save)
         file, digest = save()
         return Scored(weights, Score(quality, accuracy, digest), file)
+
+    def _unpack(self, model: GlobalModel) -> Weights | None:
+        codec = Codec(self.task.bits)
+        size = len(model.weights) // codec.dtype.itemsize
+        scales = 0 if codec.bits == 32 else 4 * codec.blocks(size)
+        if (len(model.weights), len(model.scales)) != (self.task.model_bytes, scales):
+            return None
+        with np.errstate(all="ignore"):
+            weights = codec.unpack(model.weights, model.scales)
+        return weights if np.isfinite(weights).all() else None
 
     def _train(self, trainer: Trainer, job: Job, weights: Weights) -> Local:
         owner, round, shard = job.owner, job.round, self._shards[job.owner]

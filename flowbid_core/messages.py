@@ -201,7 +201,7 @@ class Gone(_Message, frozen=True):
     reasons: dict[str, str]
 
 
-class GlobalModel(_Message, frozen=True):
+class GlobalModel(_Message, frozen=True, eq=False, weakref=True):
     """Consumer to winner: the weights, as fl_nodes.learning.codec packs them."""
 
     task: Task

@@ -162,7 +162,7 @@ class Owner:
         if uncalled or (this_round and sender == present.consumer):
             yield received.refused_by(self._name)
             return
-        if (weights := self._unpack(model)) is None:
+        if (weights := self._workload.unpack(model)) is None:
             yield received.refused_by(self._name, "has weights of another shape, or not finite")
             yield HangUp(sender)
             return
@@ -175,15 +175,6 @@ class Owner:
         job = functools.partial(self._train, round, weights, max(now - model.sent_at, 0.0))
         yield Compute(job, self._effort(round).seconds)
         yield WorkBegun(self._books(round, Result(round.number, True, False, 0.0)))
-
-    def _unpack(self, model: GlobalModel) -> Weights | None:
-        size = len(model.weights) // self._codec.dtype.itemsize
-        scales = 0 if self._codec.bits == 32 else 4 * self._codec.blocks(size)
-        if (len(model.weights), len(model.scales)) != (self._workload.task.model_bytes, scales):
-            return None
-        with np.errstate(all="ignore"):
-            weights = self._codec.unpack(model.weights, model.scales)
-        return weights if np.isfinite(weights).all() else None
 
     def _upload(self, received: Received, round: _Round, consumer: str) -> Iterator[Action]:
         sender, upload = received.sender, round.upload

@@ -51,8 +51,9 @@ def accuracies(
             for index, piece in share:
                 hits[index].append(_hits(scorer, piece))
 
-    jobs = [partial(count, x) for x in (shared if reusable else [iter([x]) for x in pieces])]
-    cores.spread(lambda job: job(), [chore, *jobs] if chore else jobs, most)
+    jobs = [chore] if chore else []
+    jobs += (partial(count, x) for x in (shared if reusable else [iter([x]) for x in pieces]))
+    cores.spread(lambda job: job(), jobs, most)
     return [sum(counts) / _size(exam) for counts, exam in zip(hits, exams, strict=True)]
 
 

@@ -9,7 +9,8 @@ import math
 from collections import defaultdict
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from flowbid_core import cores, wire
 from flowbid_core.agents import (
@@ -34,7 +35,7 @@ _Happening = Input | Future[Computed]
 _Pair = tuple[str, str]
 
 
-class _Due(NamedTuple):
+class _Due(Struct, order=True):
     """`deaths` are those so far of its receiver and its sender. A further one voids it."""
 
     at: float
@@ -87,7 +88,8 @@ class World:
         if name not in self.agents or due.deaths != self._deaths[name] + self._deaths[due.sender]:
             return
         if due.at < self._stalled.get(name, 0.0):
-            heapq.heappush(self._due, due._replace(at=self._stalled[name]))
+            due.at = self._stalled[name]
+            heapq.heappush(self._due, due)
             return
         try:
             yield from self._deliver(name, due.happening)
