@@ -28,11 +28,11 @@ class Reach:
         """Return every owner's link bytes if none is hired, or else what the last hire changed."""
         switches = self._hire(hired[-1]) if hired else self._start()
         access = 3 if hired else 4  # a multicast leaves the consumer only once
-        return {
-            owner: (access + self._down[switch] + self._up[switch]) * model_bytes
-            for switch in switches
-            for owner in self._owners_at[switch]
-        }
+        added: dict[str, int] = {}
+        for switch in switches:
+            links = access + self._down[switch] + self._up[switch]
+            added |= dict.fromkeys(self._owners_at[switch], links * model_bytes)
+        return added
 
     def _start(self) -> list[str]:
         self._homes = set()

@@ -36,38 +36,48 @@ class Tender(Context):
     ) -> Iterator[Bid]:
         """Yield bids from the highest score down; a tie goes to the earlier.
 
-        `score` sees each price with its surcharge, as if every bid yielded so far were hired.
+        `score` sees each price with its surcharge, as if every bid yielded so far were hired,
+        and must not rise with the price.
         `admit` is asked of each bid as its turn comes, and may pass it over.
         """
         if not self.surcharges:
             return filter(admit, sorted(bids, key=score, reverse=True))
-        return _surcharged(bids, score, admit, self.surcharges)
+        return _surcharged(list(bids), score, admit, self.surcharges)
 
 
 def _surcharged(
-    bids: Iterable[Bid],
+    bids: Sequence[Bid],
     score: Score,
     admit: Callable[[Bid], bool],
     surcharges: Surcharges,
 ) -> Iterator[Bid]:
-    """A bid whose surcharge changes joins the queue anew, and only its latest entry counts."""
+    """A surcharge can only set a bid back, so a bid is not charged until it leads without one.
 
-    def entry(place: int, bid: Bid, extra: float) -> tuple[float, int, Bid]:
-        return -score(replace(bid, price=bid.price + extra)), place, bid
+    After that it joins the queue anew with each change, and only its latest entry counts.
+    """
+
+    def charge(place: int) -> None:
+        bid = bids[place]
+        latest[bid.owner] = -score(replace(bid, price=bid.price + extras[bid.owner])), place
+        heapq.heappush(queue, latest[bid.owner])
 
     hired: list[str] = []
-    extras = surcharges(hired)
-    latest = {bid.owner: entry(place, bid, extras[bid.owner]) for place, bid in enumerate(bids)}
-    queue = sorted(latest.values())
-    while latest:
-        *_, bid = best = heapq.heappop(queue)
-        if latest.get(bid.owner) is not best:
+    extras = dict(surcharges(hired))
+    ranks = [-score(bid) for bid in bids]
+    uncharged = sorted(range(len(bids)), key=ranks.__getitem__)[::-1]
+    queue: list[tuple[float, int]] = []
+    latest: dict[str, tuple[float, int]] = {}
+    while uncharged or latest:
+        if uncharged and (not queue or (ranks[uncharged[-1]], uncharged[-1]) < queue[0]):
+            charge(uncharged.pop())
+            continue
+        _, place = best = heapq.heappop(queue)
+        if latest.get((bid := bids[place]).owner) is not best:
             continue
         del latest[bid.owner]
         if admit(bid):
             yield bid
             hired.append(bid.owner)
-            for owner, extra in surcharges(hired).items():
-                if owner in latest:
-                    latest[owner] = entry(*latest[owner][1:], extra)
-                    heapq.heappush(queue, latest[owner])
+            extras.update(changed := surcharges(hired))
+            for _, place in filter(None, map(latest.get, changed)):
+                charge(place)

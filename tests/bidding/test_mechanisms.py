@@ -198,8 +198,8 @@ def test_a_market_that_a_mechanism_cannot_serve_is_refused_before_the_run(market
 
 
 def test_a_bid_that_is_passed_over_does_not_count_as_a_route_already_paid_for():
-    seen = []
-    context = Tender(0, "", 1, surcharges=lambda hired: seen.append([*hired]) or Counter())
+    seen, free = [], {bid.owner: 0 for bid in BIDS}
+    context = Tender(0, "", 1, surcharges=lambda hired: seen.append([*hired]) or free)
     ranked = context.best_first(BIDS, lambda bid: -bid.price, lambda bid: bid.owner != "o1")
     assert [bid.owner for bid in ranked] == ["o3", "o2", "o4"]
     assert seen == [[], ["o3"], ["o3", "o2"], ["o3", "o2", "o4"]]
@@ -213,10 +213,26 @@ def test_the_published_mechanisms_use_the_public_interface_alone():
                 assert {alias.name for alias in node.names} <= set(bidding.__all__)
 
 
-def test_a_bid_is_scored_again_only_when_its_surcharge_changes():
-    changes = {"": {"o1": 0, "o2": 0, "o3": 100, "o4": 50}, "o1": {"o4": 0, "o3": 0}}
+def test_a_bid_is_charged_only_once_it_leads_and_again_when_its_surcharge_changes():
+    changes = {"": {"o1": 30, "o2": 0, "o3": 5, "o4": 50}, "o3": {"o4": 0, "o1": 1}}
     context = Tender(0, "", 1, surcharges=lambda hired: changes.get("".join(hired), {}))
     prices = []
     ranked = context.best_first(BIDS, lambda bid: prices.append(bid.price) or -bid.price)
-    assert [bid.owner for bid in ranked] == ["o1", "o3", "o2", "o4"]
-    assert prices == [20, 90, 140, 150, 100, 40]
+    assert [next(ranked).owner for _ in range(2)] == ["o3", "o1"]
+    assert prices == [20, 90, 40, 100, 50, 45, 21]
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_surcharged_bids_come_as_if_all_were_scored_after_each_hire(seed):
+    rng = random.Random(seed)
+    bids = [Bid(f"o{n}", rng.randrange(6), rng.randint(1, 2)) for n in range(30)]  # with many ties
+    changes = [{bid.owner: rng.randrange(4) for bid in bids}]
+    changes += ({bid.owner: rng.randrange(4) for bid in rng.sample(bids, 5)} for _ in bids)
+    barred, left, extras, expected = rng.sample(bids, 4), [*bids], {}, []
+    while left:
+        extras |= changes[len(expected)]
+        left.remove(best := min(left, key=lambda b: (b.price + extras[b.owner]) / b.samples))
+        expected += [best] * (best not in barred)
+    context = Tender(0, "", 1, surcharges=lambda hired: changes[len(hired)])
+    ranked = context.best_first(bids, lambda b: -b.price / b.samples, lambda b: b not in barred)
+    assert list(ranked) == expected
