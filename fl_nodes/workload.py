@@ -3,11 +3,14 @@
 import functools
 import hashlib
 import zlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
 from weakref import WeakKeyDictionary
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fl_nodes.datasets.dataset import Selection
 from fl_nodes.datasets.dealing import deal
@@ -55,7 +58,8 @@ class Workload:
         held_out = dataset.train.read(validation.indices)
         self._held_out = Selection(held_out, np.arange(len(held_out)), validation.labels)
         self._validation = learner.exam(held_out, validation.labels)
-        self._test = learner.exam(dataset.test.read(), dataset.test.labels)
+        test = dataset.test.read(), dataset.test.labels
+        self._test, self._test_checksum = learner.exam(*test), _checksum(test)
         self._fresh = functools.lru_cache(1)(learner.fresh)  # every consumer asks in turn
         self._unpacked: WeakKeyDictionary[GlobalModel, Weights | None] = WeakKeyDictionary()
         self._twins = Twins()
@@ -75,15 +79,15 @@ class Workload:
         training = self._training
         settings = self.seed, training.model_dump(exclude={"rounds"}), list(self._shards)
         digest = hashlib.sha256(repr(settings).encode())
+        code = sorted(Path(__file__).parent.rglob("*.py"))  # a checkout changes within one version
         for spec in training.model, training.trainer, training.aggregator:
-            for file in code_of(spec):
-                digest.update(file.read_bytes())
-        arrays = [self._inputs, self._learner.fresh(0)]  # a model may load weights from a file
-        arrays += (tensor.cpu().numpy() for piece in self._validation for tensor in piece)
-        arrays += (
-            part for shard in self._shards.values() for part in (shard.indices, shard.labels)
-        )
-        for array in arrays:
+            code += code_of(spec)
+        for file in code:
+            digest.update(file.read_bytes())
+        for array in (
+            *self._arrays(),
+            self._learner.fresh(0),
+        ):  # a model may load weights from a file
             digest.update(repr(array.shape).encode())
             digest.update(np.ascontiguousarray(array).data)
         return digest.hexdigest()
@@ -91,13 +95,7 @@ class Workload:
     @functools.cached_property
     def checksum(self) -> int:
         """A quick check of the data alone, the test set included."""
-        arrays = [self._inputs]
-        arrays += (x.cpu().numpy() for piece in (*self._validation, *self._test) for x in piece)
-        arrays += (x for shard in self._shards.values() for x in (shard.indices, shard.labels))
-        checksum = 0
-        for array in arrays:
-            checksum = zlib.crc32(np.ascontiguousarray(array).data, checksum)
-        return checksum
+        return _checksum(self._arrays(), self._test_checksum)
 
     def warm(self) -> None:
         """Do once, before hosts are forked, what each would otherwise do in its first job."""
@@ -168,6 +166,14 @@ class Workload:
         file, digest = save()
         return Scored(weights, Score(quality, accuracy, digest), file)
 
+    def _arrays(self) -> Iterator[NDArray[Any]]:
+        """Yield all the data but the test set, however it is laid out for scoring."""
+        yield self._inputs
+        scaled = self._learner.tensors(self._held_out.pool, self._held_out.labels)
+        yield from (tensor.cpu().numpy() for tensor in scaled)
+        for shard in self._shards.values():
+            yield from (shard.indices, shard.labels)
+
     def _unpack(self, model: GlobalModel) -> Weights | None:
         codec = Codec(self.task.bits)
         size = len(model.weights) // codec.dtype.itemsize
@@ -189,6 +195,12 @@ class Workload:
                 f"{owner}'s training diverged in round {round}; lower training.learning_rate"
             )
         return local
+
+
+def _checksum(arrays: Iterable[NDArray[Any]], checksum: int = 0) -> int:
+    for array in arrays:
+        checksum = zlib.crc32(np.ascontiguousarray(array).data, checksum)
+    return checksum
 
 
 def _keep_freed_memory() -> None:

@@ -3,6 +3,7 @@ import re
 import subprocess
 import sys
 import types
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 
 import msgspec
@@ -12,12 +13,14 @@ import safetensors.torch
 import torch
 
 from fl_nodes.agents.conduct import Conduct
+from fl_nodes.learning.codec import Codec
 from fl_nodes.population.groups import Group
 from fl_nodes.settings import Holding
 from fl_nodes.workload import Workload
 from flowbid import scenario_file
 from flowbid.scenario import resolve
 from flowbid_core.errors import InputError, RunError
+from flowbid_core.messages import GlobalModel
 from tests.harness import ROOT
 
 SPIRALS = f"data.dataset={ROOT}/examples/spirals.py:Spirals"
@@ -206,6 +209,34 @@ def test_the_fingerprint_follows_settings_data_and_code(tmp_path):
     prints += workload_of(odd).fingerprint, workload_of().fingerprint
     assert len(set(prints)) == len(prints)
     assert workload_of("training.rounds=9", "timeouts.reply=9s").fingerprint == prints[-1]
+
+
+def test_the_fingerprint_follows_flowbids_own_code(tmp_path, monkeypatch):
+    monkeypatch.setattr("fl_nodes.workload.__file__", str(tmp_path / "own/workload.py"))
+    (tmp_path / "own/learning").mkdir(parents=True)
+    prints = set()
+    for text in "RATE = 1", "RATE = 2", "RATE = 1":
+        (tmp_path / "own/learning/descent.py").write_text(text)
+        prints.add(workload_of().fingerprint)
+    assert len(prints) == 2
+
+
+def test_the_checksum_is_of_the_data_however_it_is_laid_out():
+    by_hand, by_autograd, other = map(workload_of, ("seed=0", "training.trainer=fedprox", "seed=1"))
+    assert by_hand.checksum == by_autograd.checksum != other.checksum
+
+
+@pytest.mark.parametrize("bits", [32, 8])
+def test_winners_share_a_model_for_no_longer_than_its_message_lasts(bits):
+    workload = workload_of(f"training.bits={bits}")
+    first, second = (
+        GlobalModel(1, workload.task, *Codec(bits).pack(workload.fresh(n)), 0.0) for n in range(2)
+    )
+    weights = weakref.ref(workload.unpack(first))
+    assert workload.unpack(first) is weights()
+    np.testing.assert_allclose(workload.unpack(second), workload.fresh(1), atol=0.01)
+    del first
+    assert weights() is None
 
 
 def test_resolved_plugins_read_back_as_themselves(tmp_path):
