@@ -36,8 +36,8 @@ class Tender(Context):
     ) -> Iterator[Bid]:
         """Yield bids from the highest score down; a tie goes to the earlier.
 
-        `score` sees each price with its surcharge, as if every bid yielded so far were hired,
-        and must not rise with the price.
+        A bid ranks by its price with its surcharge, as if every bid yielded so far were hired.
+        `score` may be asked at other prices too, and must not rise with the price.
         `admit` is asked of each bid as its turn comes, and may pass it over.
         """
         if not self.surcharges:
