@@ -97,14 +97,7 @@ def prepare(file: str, model: str, folder: Path) -> None:
 
 def run(*words: str) -> Timing:
     """Time rounds from outside, since the run's own figures leave out saving its checkpoints."""
-    with tempfile.TemporaryDirectory() as out:
-        began, command = time.perf_counter(), [str(runs.FLOWBID), "run", *words, "--out", out]
-        with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
-            starts = [time.perf_counter() for x in process.stdout or () if x.startswith("Round ")]
-        whole = time.perf_counter() - began
-        if process.returncode:
-            sys.exit(process.returncode)
-        summary = json.loads(Path(out, "summary.json").read_text())
+    whole, starts, summary = runs.play(*words)
     round = statistics.median(end - start for start, end in itertools.pairwise(starts))
     return Timing(whole, round, summary["consumers"]["c1"]["accuracy"])
 

@@ -11,19 +11,27 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+from typing import Any
 
 FLOWBID = Path(sys.executable).with_name("flowbid")
 BACKENDS = {"Mininet": [], "Simulator": ["--simulate"]}
 
 
+def play(*words: str) -> tuple[float, list[float], Any]:
+    """Return a run's seconds, when it printed the start of each reverse round, and its summary."""
+    with tempfile.TemporaryDirectory() as out:
+        began, command = time.perf_counter(), [str(FLOWBID), "run", *words, "--out", out]
+        with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+            starts = [time.perf_counter() for x in process.stdout or () if x.startswith("Round ")]
+        whole = time.perf_counter() - began
+        if process.returncode:
+            sys.exit(process.returncode)
+        return whole, starts, json.loads(Path(out, "summary.json").read_text())
+
+
 def measure(scenario: str, *flags: str) -> tuple[float, ...]:
     """Return the seconds of the command, its start-up and its median round, and the accuracy."""
-    with tempfile.TemporaryDirectory() as out:
-        began = time.perf_counter()
-        command = [str(FLOWBID), "run", scenario, "--out", out, *flags]
-        subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
-        whole = time.perf_counter() - began
-        summary = json.loads(Path(out, "summary.json").read_text())
+    whole, _, summary = play(scenario, *flags)
     seconds, accuracy = summary["seconds"], summary["consumers"]["c1"]["accuracy"]
     return whole, seconds["startup"], statistics.median(seconds["rounds"]), accuracy
 
