@@ -84,10 +84,8 @@ class Workload:
             code += code_of(spec)
         for file in code:
             digest.update(file.read_bytes())
-        for array in (
-            *self._arrays(),
-            self._learner.fresh(0),
-        ):  # a model may load weights from a file
+        weights = self._learner.fresh(0)  # a model may load them from a file
+        for array in *self._arrays(), weights:
             digest.update(repr(array.shape).encode())
             digest.update(np.ascontiguousarray(array).data)
         return digest.hexdigest()

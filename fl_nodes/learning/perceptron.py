@@ -86,6 +86,5 @@ def in_blocks(inputs: Tensor) -> Tensor:
 def _matrix_for(layer: nn.Linear) -> Tensor:
     """Return room for the weights and, in a last column, the bias."""
     lines = layer.in_features // _CACHE_LINE + 1
-    return layer.weight.new_empty(layer.out_features, lines * _CACHE_LINE)[
-        :, : layer.in_features + 1
-    ]
+    room = layer.weight.new_empty(layer.out_features, lines * _CACHE_LINE)
+    return room[:, : layer.in_features + 1]
