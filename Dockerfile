@@ -1,8 +1,8 @@
 # docs/platforms.md says how to build and run this.
-FROM debian:bookworm-slim
+FROM debian:trixie-slim
 
-# PyPI's torch brings several GB of CUDA.
-ARG PIP_EXTRA_INDEX_URL=https://download.pytorch.org/whl/cpu
+# Outside root's home, so that `docker run --user` can start the Python that uv fetches.
+ENV UV_PYTHON_INSTALL_DIR=/opt/python
 COPY . /opt/flowbid
 RUN PIP_NO_CACHE_DIR=1 bash /opt/flowbid/scripts/setup && rm -rf /var/lib/apt/lists/*
 

@@ -29,8 +29,6 @@ Vagrant.configure("2") do |config|
       cat > ~/.flowbid.sh <<'PROFILE'
       export FLOWBID_VENV=$HOME/flowbid-venv
       export PATH=$FLOWBID_VENV/bin:$PATH
-      # PyPI's torch brings several GB of CUDA, which this machine cannot use.
-      export PIP_EXTRA_INDEX_URL=https://download.pytorch.org/whl/cpu
       cd /vagrant
       PROFILE
       grep -q flowbid.sh ~/.profile || echo '. ~/.flowbid.sh' >> ~/.profile

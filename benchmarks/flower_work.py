@@ -44,7 +44,7 @@ class Work:
         )
         torch.manual_seed(0)
         self.model = nn.Sequential(*LAYERS[self.job["model"]]())
-        self.model.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.model.to(memory_format=torch.channels_last)
         self.parameters: list[Tensor] = list(self.model.parameters())
 
     def weights(self) -> Tensor:

@@ -48,7 +48,7 @@ def show(title: str, rows: Sequence[Row]) -> None:
         revenue[seeds.index(row.seed), bidders.index(row.bidder)] += row.revenue
     revenue /= len({row.budget for row in rows})
     drawn = revenue[np.random.default_rng(0).integers(len(seeds), size=(10_000, len(seeds)))]
-    means, resampled = revenue.mean(axis=0), drawn.mean(axis=1)
+    means, resampled = revenue.mean(axis=0), np.asarray(drawn.mean(axis=1))
     print(
         f"\n{title}\n\n| Bidder | Revenue | 95% interval | ROI | Accuracy |\n|---|--:|--:|--:|--:|"
     )

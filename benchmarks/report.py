@@ -9,7 +9,7 @@ from flowbid.storage import folder
 
 
 def main(path: Path) -> None:
-    for needed_anyway in "doctor", "progress", "scenario_file":
+    for needed_anyway in "sandbox.requirements", "terminal.progress", "scenario_file":
         importlib.import_module(f"flowbid.{needed_anyway}")
     results = folder.read(path)
     began = time.process_time()

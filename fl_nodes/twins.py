@@ -60,7 +60,7 @@ class Twins:
         try:
             twin = self._free.pop()
             local = twin.do(job, weights)
-        except (IndexError, EOFError, OSError):
+        except IndexError, EOFError, OSError:
             return None
         self._free.append(twin)
         return local

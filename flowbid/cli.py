@@ -46,7 +46,7 @@ def run(
         ),
     ] = None,
     simulate: Annotated[
-        bool, typer.Option("--simulate", help="Predict the network. Needs no root or Mininet.")
+        bool, typer.Option("--simulate", help="Predict the network. Needs no Mininet.")
     ] = False,
     cli: Annotated[
         bool, typer.Option("--cli", help="Open the Mininet CLI before the first round.")
@@ -80,11 +80,12 @@ def run(
 
 @app.command()
 def doctor() -> None:
-    """Say what this machine can do, and how to get the rest."""
+    """Try what this machine can do, and say how to get the rest."""
     from flowbid.doctor import examine
     from flowbid.terminal import tables
 
-    rows = (("ok" if f.ok else "no", f.subject, f.text) for f in examine())
+    marks = {True: "ok", False: "no", None: "?"}
+    rows = [(marks[finding.ok], finding.subject, finding.text) for finding in examine()]
     tables.console().print(tables.table("", "|part|finding", rows, "|part|finding"))
 
 

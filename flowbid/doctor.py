@@ -1,77 +1,59 @@
-"""What this machine can do, and how to get the rest."""
+"""What this machine can do, and how to get the rest. What it vouches for, it has tried."""
 
+import itertools
 import os
 import subprocess
 import sys
+import tempfile
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
+
 from fl_nodes.datasets.catalog import FashionMnist
-from flowbid.capture.points import Points
-from flowbid.scenario import Experiment
+from flowbid.sandbox import requirements
+from flowbid.sandbox.privilege import Privilege
 from flowbid_core.errors import InputError
 from sdn_app.openflow.launch import RYU_MANAGER
-from topology.emulation import capabilities
-from topology.emulation.shaping import is_impaired
+from topology.emulation import capabilities, cgroups
 
-MAX_MININET_NODES = 1000
-MAX_DELAY, MAX_JITTER = 60, 2  # seconds; netem cuts much longer ones short without a word
 _AMPLE_BACKLOG = 100_000
-_SIMULATE = "or use --simulate"
+_TRIAL = """
+network: {topology: [[a, b]], overlay: tree}
+data: {dataset: arrays, path: data.npz, owners: 2, samples: 8, validation: 8}
+training: {rounds: 1, epochs: 1}
+market: {mechanism: everyone, reject_below_sigma: null}
+"""
 
 
 @dataclass(frozen=True)
 class Finding:
+    """`ok` is None for what could not be tried without a password."""
+
     subject: str
-    ok: bool
+    ok: bool | None
     text: str
 
 
+@dataclass(frozen=True)
+class _Feature:
+    """`require` raises InputError, and `arguments` make a run use it."""
+
+    subject: str
+    require: Callable[[], Privilege]
+    describe: Callable[[], str]
+    arguments: tuple[str, ...] = ()
+
+
 def examine() -> list[Finding]:
-    """Return everything worth knowing, with whether Mininet can run at all last."""
-    findings = [_data()]
-    obstacle = _obstacle()
-    if sys.platform == "linux":
-        findings += [_programs(), _privilege(), _datapath(), _impairment(), _cpu(), _ryu()]
-        findings += _backlog()
-    return [
-        *findings,
-        Finding("simulator", True, "ready"),
-        Finding("Mininet", not obstacle, obstacle or "ready"),
-    ]
-
-
-def require_mininet(experiment: Experiment) -> None:
-    """Raise InputError unless this machine can emulate this experiment."""
-    network = experiment.network
-    nodes = len(network.switches) + len(network.hosts)
-    if nodes > MAX_MININET_NODES:
-        raise InputError(
-            f"{nodes:,} hosts and switches are over Mininet's limit of {MAX_MININET_NODES:,}; "
-            f"take fewer, {_SIMULATE}"
-        )
-    for link in network.links:
-        if any(way.delay > MAX_DELAY or way.jitter > MAX_JITTER for way in (link.there, link.back)):
-            raise InputError(
-                f"the link between {link.a} and {link.b} is over Mininet's limit of {MAX_DELAY} s "
-                f"of delay or {MAX_JITTER} s of jitter; take less, {_SIMULATE}"
-            )
-    Points.of(experiment)  # which must all be there
-    if obstacle := _obstacle():
-        raise InputError(obstacle)
-    if any(map(is_impaired, network.links)) and not (impairment := _impairment()).ok:
-        raise InputError(f"{impairment.text}, {_SIMULATE}")
-    if any(host.cpu for host in network.hosts.values()) and not (cpu := _cpu()).ok:
-        raise InputError(f"{cpu.text}, {_SIMULATE}")
-    if experiment.scenario.network.controller == "ryu" and not (ryu := _ryu()).ok:
-        raise InputError(ryu.text)
-
-
-def _obstacle() -> str | None:
-    if sys.platform != "linux":
-        return f"Mininet needs Linux; use `vagrant up testbed`, {_SIMULATE}"
-    findings = (check() for check in (_programs, _privilege, _datapath))
-    return next((f"{finding.text}, {_SIMULATE}" for finding in findings if not finding.ok), None)
+    failure = _try(["--simulate"])
+    findings = [_data(), Finding("simulator", not failure, failure or "ready")]
+    try:
+        privilege = requirements.require_machine()
+    except InputError as error:
+        return [*findings, Finding("Mininet", False, str(error))]
+    return [*findings, _way(privilege), *_features(), *_backlog()]
 
 
 def _data() -> Finding:
@@ -81,57 +63,60 @@ def _data() -> Finding:
     return Finding("Fashion-MNIST", False, text)
 
 
-def _programs() -> Finding:
-    if missing := capabilities.missing_programs():
-        packages = " ".join(dict.fromkeys(capabilities.PACKAGES[program] for program in missing))
-        text = f"cannot find {', '.join(missing)}; run scripts/setup or `apt install {packages}`"
-        return Finding("programs", False, text)
-    return Finding("programs", True, "Mininet, Open vSwitch and iproute2 are installed")
+def _way(privilege: Privilege) -> Finding:
+    if privilege.way == "sudo":
+        return Finding("without root", False, f"runs go through sudo, as {privilege.reason}")
+    if privilege.way == "root":
+        return Finding("root", True, "runs go as root, since you are")
+    return Finding("without root", True, "runs go in a user namespace, and need no password")
 
 
-def _privilege() -> Finding:
-    if os.geteuid():
-        if capabilities.which("sudo"):
-            return Finding("root", True, "through sudo, which may ask for your password")
-        return Finding("root", False, "Mininet needs root and sudo is missing; install sudo")
-    unshare = capabilities.which("unshare") or "unshare"
-    probe = [unshare, "--net", "--mount", "--pid", "--fork", sys.executable, "-Sc", ""]
-    try:
-        subprocess.run(probe, capture_output=True, check=True)
-    except (OSError, subprocess.CalledProcessError):
-        text = "root may not make namespaces here; in a container, start it with --privileged"
-        return Finding("root", False, text)
-    return Finding("root", True, "yes, and namespaces can be made")
+def _features() -> Iterator[Finding]:
+    """One run tries them all. Only if that fails does each get its own, to say which it was."""
+    findings, ready = {}, []
+    for feature in _FEATURES:
+        try:
+            privilege = feature.require()
+        except InputError as error:
+            findings[feature] = Finding(feature.subject, False, str(error))
+            continue
+        if _needs_password(privilege):
+            text = f"not tried, as {privilege.reason}; `sudo -v` first lets this try it as root"
+            findings[feature] = Finding(feature.subject, None, text)
+        else:
+            ready.append(feature)
+    together = _try(itertools.chain(*(feature.arguments for feature in ready))) if ready else None
+    for feature in ready:
+        failure = together and _try(feature.arguments)
+        text = failure or feature.describe()
+        findings[feature] = Finding(feature.subject, not failure, text)
+    return map(findings.__getitem__, _FEATURES)
 
 
-def _datapath() -> Finding:
-    if capabilities.has_kernel_datapath():
-        return Finding("datapath", True, "kernel")
-    if capabilities.has_taps():
-        text = "userspace; a kernel with the openvswitch module would be faster"
-        return Finding("datapath", True, text)
-    text = "Open vSwitch needs its kernel module or /dev/net/tun; try `modprobe openvswitch`"
-    return Finding("datapath", False, text)
+def _needs_password(privilege: Privilege) -> bool:
+    if privilege.way != "sudo":
+        return False
+    sudo = capabilities.which("sudo") or "sudo"
+    return subprocess.run([sudo, "--non-interactive", "true"], capture_output=True).returncode != 0
 
 
-def _impairment() -> Finding:
-    subject = "delay and loss"
-    if capabilities.has_netem():
-        return Finding(subject, True, "by netem")
-    if capabilities.has_taps():
-        return Finding(subject, True, "by a relay; a kernel with sch_netem would be faster")
-    text = "delay, jitter and loss need the sch_netem module or /dev/net/tun; try `modprobe tun`"
-    return Finding(subject, False, text)
-
-
-def _cpu() -> Finding:
-    from topology.emulation import cgroups  # needs Linux
-
-    try:
-        home = cgroups.home()
-    except InputError as error:
-        return Finding("CPU limits", False, str(error))
-    return Finding("CPU limits", True, f"by cgroup v{home.version}, in {home.folder}")
+def _try(arguments: Iterable[str]) -> str | None:
+    """Run one round of a tiny scenario, and return why it failed, if it did."""
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "trial.yaml").write_text(_TRIAL)
+        inputs, labels = np.eye(32, dtype=np.float32), np.arange(32) % 2
+        np.savez(
+            Path(folder, "data.npz"), x_train=inputs, y_train=labels, x_test=inputs, y_test=labels
+        )
+        program = sys.executable, "-Pc", "from flowbid.cli import main; main()"
+        command = [*program, "run", "trial.yaml", "--no-report", "--out=run", *arguments]
+        done = subprocess.run(command, cwd=folder, input="", capture_output=True, text=True)
+        if done.returncode:
+            cause = done.stderr.strip().rpartition("\n")[2].removeprefix("flowbid: ")
+            return f"a trial run failed: {cause}"
+        if "dropped" in Path(folder, "run", "incidents.csv").read_text():
+            return "in a trial run, a model did not get through"
+    return None
 
 
 def _backlog() -> list[Finding]:
@@ -147,8 +132,46 @@ def _backlog() -> list[Finding]:
     return [Finding("bursts", frames >= _AMPLE_BACKLOG, text)]
 
 
-def _ryu() -> Finding:
-    if RYU_MANAGER.is_file():
-        return Finding("Ryu", True, str(RYU_MANAGER))
-    text = f"network.controller=ryu needs {RYU_MANAGER}; run scripts/setup --ryu"
-    return Finding("Ryu", False, text)
+def _datapath() -> str:
+    if capabilities.has_kernel_datapath():
+        return "ready, on the kernel datapath"
+    return "ready, on the userspace datapath; the openvswitch module would be faster"
+
+
+def _impairment() -> str:
+    return "by netem" if capabilities.has_netem() else "by a relay; sch_netem would be faster"
+
+
+def _cpu_limits() -> str:
+    home = cgroups.home()
+    sudo = "" if os.access(home.folder, os.W_OK) else ", through sudo"
+    return f"by cgroup v{home.version}, in {home.folder}{sudo}"
+
+
+def _require_ryu() -> Privilege:
+    requirements.require_ryu()
+    return requirements.require_machine()
+
+
+_FEATURES = (
+    _Feature("Mininet", requirements.require_machine, _datapath),
+    _Feature(
+        "delay and loss",
+        lambda: requirements.require_machine(impaired=True),
+        _impairment,
+        ("--set=network.core.delay=1ms",),
+    ),
+    _Feature(
+        "background traffic",
+        requirements.require_machine,
+        lambda: "ready",
+        ("--set=network.background=[{from: a, to: b, rate: 1Mbit}]",),
+    ),
+    _Feature(
+        "CPU limits",
+        lambda: requirements.require_machine(cpu_limits=True),
+        _cpu_limits,
+        ("--set=network.cpu.owners=1",),
+    ),
+    _Feature("Ryu", _require_ryu, lambda: str(RYU_MANAGER), ("--set=network.controller=ryu",)),
+)

@@ -7,10 +7,11 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from flowbid import doctor, signals
+from flowbid import signals
 from flowbid.backend import Driver, Sink
 from flowbid.report import files
 from flowbid.results import Results
+from flowbid.sandbox import requirements
 from flowbid.scenario import Experiment
 from flowbid.storage import folder
 from flowbid.storage.checkpoints import Checkpoints
@@ -94,10 +95,10 @@ def _backend(
             raise InputError("network.capture: only a run without --simulate has packets")
         yield lambda _, sink: _simulate(experiment, options.cli, past, results, began, sink)
         return
-    doctor.require_mininet(experiment)
+    privilege = requirements.require_mininet(experiment)
     from flowbid.sandbox.launcher import Sandbox  # needs Linux
 
-    with contextlib.closing(Sandbox(options.cli)) as sandbox:
+    with contextlib.closing(Sandbox(privilege, options.cli)) as sandbox:
         yield functools.partial(sandbox.play, experiment, past, began)
 
 

@@ -84,7 +84,7 @@ class Market:
         self._utilities = functools.cache(self._load_utilities)
         self._yours = _Yours()
         self._buyers: dict[str, Buyer] = {}
-        self._playing: Generator[Request, None, None] | None = None
+        self._playing: Generator[Request] | None = None
         self._heard: tuple[Observation, float | None]
         self.labels = {consumer: settings.label_of(consumer) for consumer in settings.consumers}
         self.totals: dict[str, Totals] = {}
@@ -127,7 +127,7 @@ class Market:
             self._workload, stages, {owner: self._conducts[owner] for owner in won}
         )
 
-    def _auctions(self, seat: str | None) -> Generator[Request, None, None]:
+    def _auctions(self, seat: str | None) -> Generator[Request]:
         settings, seed = self._settings, self._scenario.seed
         house = House(settings, seed, self._owners)
         bidders: dict[str, Any] = {

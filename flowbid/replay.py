@@ -97,7 +97,7 @@ def _check(option: str, given: float | None, low: float, high: float) -> None:
         raise InputError(f"--{option} should be from {low:,} to {high:,}, got {given}")
 
 
-def _create(choices: list[str] | None) -> dict[str, "Bidder"]:
+def _create(choices: list[str] | None) -> dict[str, Bidder]:
     """Build each bidder. It goes by its name, or by all that was typed if the name recurs."""
     from bidding.bidders import BIDDER
 
@@ -126,7 +126,7 @@ def _parse(choice: str) -> dict[str, Any]:
 
 
 def _show(
-    outcomes: dict[str, "Outcome"], best: dict[str, float | None], terms: "Terms", requests: int
+    outcomes: dict[str, Outcome], best: dict[str, float | None], terms: Terms, requests: int
 ) -> None:
     from flowbid.terminal import tables
 

@@ -59,7 +59,7 @@ class Experiment:
         s = self.scenario
         return Mandate(s.network, s.market, s.training.rounds, s.training.deadline, s.seed)
 
-    def cast(self) -> "Cast":
+    def cast(self) -> Cast:
         """Import torch and load the data, to make the hosts' agents."""
         from fl_nodes.agents.cast import Cast
 

@@ -62,7 +62,7 @@ def topology(
         _list_switches(used, network)
 
 
-def _load(name: str, overrides: list[str]) -> tuple["Graph", "Network | None"]:
+def _load(name: str, overrides: list[str]) -> tuple[Graph, Network | None]:
     from flowbid import scenario_file
     from flowbid.scenario import resolve
     from topology import catalog
@@ -89,7 +89,7 @@ def _in_words(figures: dict[str, Any]) -> list[str]:
     ]
 
 
-def _list_switches(graph: "Graph", network: "Network | None") -> None:
+def _list_switches(graph: Graph, network: Network | None) -> None:
     from flowbid.terminal import tables
 
     if network:

@@ -5,10 +5,6 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
-
-T = TypeVar("T")
-R = TypeVar("R")
 
 
 class _Borrowed(threading.local):
@@ -20,11 +16,7 @@ _borrowed = _Borrowed()
 
 
 def available() -> int:
-    if _share:
-        return _share
-    if hasattr(os, "sched_getaffinity"):  # which knows of taskset and of batch schedulers
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
+    return _share or os.process_cpu_count() or 1
 
 
 def limit(share: int) -> None:
@@ -33,7 +25,7 @@ def limit(share: int) -> None:
     _share = share
 
 
-def spread(work: Callable[[T], R], items: Sequence[T], most: int | None = None) -> list[R]:
+def spread[T, R](work: Callable[[T], R], items: Sequence[T], most: int | None = None) -> list[R]:
     """Return `work` of each item, done on up to `most` cores. No thread outlives the call."""
     threads = min(available(), len(items), most or len(items))
     if threads <= 1:

@@ -22,7 +22,7 @@ def code_files(file: Path) -> list[Path]:
 def _imported(path: Path, home: Path) -> Iterator[Path]:
     try:
         nodes = ast.walk(ast.parse(path.read_bytes()))
-    except (OSError, SyntaxError, ValueError):  # which a run will report, if it imports this file
+    except OSError, SyntaxError, ValueError:  # which a run will report, if it imports this file
         return
     for node in nodes:
         if isinstance(node, ast.Import | ast.ImportFrom):

@@ -4,6 +4,7 @@ A scenario names one as `NAME`, `file.py:Class` or `{use: either, ...parameters}
 The parameters are checked against the signature of the class.
 """
 
+import contextlib
 import functools
 import importlib.machinery
 import importlib.util
@@ -13,11 +14,12 @@ import os
 import random
 import re
 import sys
-from collections.abc import Mapping
+from annotationlib import Format, ForwardRef
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from types import ModuleType
-from typing import Annotated, Any, Generic, TypeVar
+from typing import Annotated, Any
 
 from pydantic import BeforeValidator, create_model
 from pydantic_core import PydanticSerializationError, to_jsonable_python
@@ -29,8 +31,6 @@ from flowbid_core.reading.files import expanded
 from flowbid_core.reading.spelling import respell
 from flowbid_core.settings import Section, validate
 from flowbid_core.state.names import PLUGIN
-
-T = TypeVar("T")
 
 IN_FILE = re.compile(r"(?P<file>.+\.py):(?P<name>\w+)", re.IGNORECASE)
 
@@ -64,7 +64,7 @@ class Context:
 
 
 @dataclass(frozen=True)
-class Slot(Generic[T]):
+class Slot[T]:
     """A place in the scenario that takes a plug-in. The first built-in is the default."""
 
     key: str
@@ -129,11 +129,20 @@ def import_file(path: Path) -> ModuleType:
     return module
 
 
+def signature_of(function: Callable[..., object]) -> inspect.Signature:
+    """An annotation may name what is imported for a type checker alone."""
+    signature = inspect.signature(function, annotation_format=Format.FORWARDREF)
+    if any(isinstance(parameter.annotation, str) for parameter in signature.parameters.values()):
+        with contextlib.suppress(NameError):
+            return inspect.signature(function, eval_str=True)
+    return signature
+
+
 @functools.cache
 def _parameters_of(cls: type) -> type[Section]:
     fields: dict[str, Any] = {
         p.name: (_type_of(p), ... if p.default is p.empty else p.default)
-        for p in inspect.signature(cls, eval_str=True).parameters.values()
+        for p in signature_of(cls).parameters.values()
         if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)
     }
     options = {"arbitrary_types_allowed": True}
@@ -141,8 +150,9 @@ def _parameters_of(cls: type) -> type[Section]:
 
 
 def _type_of(parameter: inspect.Parameter) -> object:
-    if parameter.annotation is not parameter.empty:
-        return parameter.annotation
+    annotation = parameter.annotation
+    if annotation is not parameter.empty and not isinstance(annotation, str | ForwardRef):
+        return annotation
     return bool if isinstance(parameter.default, bool) else Any  # or `no` would be true
 
 

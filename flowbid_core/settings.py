@@ -19,8 +19,8 @@ from flowbid_core.errors import InputError, suggest
 from flowbid_core.reading.spelling import printable
 from flowbid_core.reading.takes import NO_COMMAS, Takes
 
+# Not `type Span[T]`, whose validators pydantic would keep apart from the field's.
 T = TypeVar("T")
-S = TypeVar("S", bound="Section")
 
 
 class Section(BaseModel):
@@ -65,7 +65,7 @@ def _hint(key: str, value: object, fields: dict[str, Takes]) -> str:
     return suggest(key, fields)
 
 
-def validate(section: type[S], values: object, *path: str) -> S:
+def validate[S: Section](section: type[S], values: object, *path: str) -> S:
     """Return `values` as a `section`, or raise InputError naming the first bad key under `path`."""
     try:
         return section.model_validate(values)

@@ -4,13 +4,11 @@ import functools
 import socket
 import struct
 import threading
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import msgspec
 
 from flowbid_core.messages import Update
-
-T = TypeVar("T")
 
 LENGTH = struct.Struct("!I")
 _LONG = 2**16  # from so many bytes on, MessagePack's header for them stays the same size
@@ -46,7 +44,7 @@ def body_of(frame: bytes | bytearray) -> memoryview:
     return memoryview(frame)[LENGTH.size :]
 
 
-class Channel(Generic[T]):
+class Channel[T]:
     """Receives values of type `kind`. It reads no further than it must, so `select` works on it."""
 
     def __init__(self, sock: socket.socket, kind: Any) -> None:

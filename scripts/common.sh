@@ -15,10 +15,12 @@ as_root() {
 }
 
 # Asks for the password once, and keeps sudo from asking again for as long as this script runs.
+# The argument says what to do without sudo.
 hold_sudo() {
   ((EUID)) || return 0
-  command -v sudo >/dev/null || refuse "this needs root or sudo"
-  sudo true || refuse "this needs root, which sudo did not grant"
+  if ! command -v sudo >/dev/null || ! sudo true; then
+    refuse "this needs root, which sudo did not grant${1:+; $1}"
+  fi
   while sleep 30 && kill -0 $$ && sudo -n true; do :; done </dev/null >/dev/null 2>&1 &
 }
 
@@ -30,8 +32,8 @@ install_packages() {
   done
   ((${#missing[@]})) || return 0
   command -v apt-get >/dev/null || refuse "this needs Debian or Ubuntu; the README has other ways"
+  hold_sudo "ask an administrator to run: apt install ${missing[*]}"
   echo "Installing ${missing[*]}"
-  hold_sudo
   # One unreachable third-party source must not stop the installation.
   as_root apt-get update -qq || true
   as_root env DEBIAN_FRONTEND=noninteractive NEEDRESTART_MODE=l \

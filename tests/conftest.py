@@ -3,20 +3,32 @@ import os
 import pytest
 from hypothesis import settings
 
-from flowbid import doctor
-from tests.harness import Flowbid
+from flowbid.sandbox import requirements
+from flowbid_core.errors import InputError
+from tests.harness import WITHOUT_SUDO, Flowbid
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=50)
 settings.load_profile("seeded")
 
 
 def pytest_runtest_setup(item):
-    if item.get_closest_marker("mininet") and not (mininet := doctor.examine()[-1]).ok:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(mininet.text)
+    if item.get_closest_marker("mininet"):
+        try:
+            requirements.require_machine()
+        except InputError as obstacle:
+            (pytest.fail if os.environ.get("CI") else pytest.skip)(str(obstacle))
+
+
+@pytest.fixture(params=["the tester", "no sudo"])
+def any_user(request):
+    return request.param
 
 
 @pytest.fixture
-def flowbid(tmp_path):
-    command = Flowbid(tmp_path)
+def flowbid(tmp_path, request):
+    """A test that is marked `without_sudo`, or takes `any_user`, runs it as such a user."""
+    wanted = "any_user" in request.fixturenames and request.getfixturevalue("any_user") == "no sudo"
+    unprivileged = wanted or request.node.get_closest_marker("without_sudo")
+    command = Flowbid(tmp_path, WITHOUT_SUDO if unprivileged else ())
     yield command
     command.end_all()

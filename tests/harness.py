@@ -19,6 +19,7 @@ SMALL_FORWARD = (
 )
 """Changes that make the scenario `small` a forward market of three consumers."""
 PROGRAM = str(Path(sys.executable).with_name("flowbid"))
+WITHOUT_SUDO = sys.executable, "-P", str(Path(__file__).with_name("unprivileged.py"))
 _FORKED = "report", "compare", "replay", "topology", "init"
 
 
@@ -53,10 +54,10 @@ class Run:
         assert (self.status, self.err) == (0, ""), self.err
         return self
 
-    def error(self, status):
-        """Return the one line with which the command gave up."""
+    def error(self, status, last=False):
+        """Return the one line with which the command gave up, or the `last`, after sudo's own."""
         assert self.status == status, self.err
-        (line,) = self.err.splitlines()
+        (line,) = self.err.splitlines()[-1 if last else 0 :]
         return line
 
 
@@ -95,14 +96,17 @@ class Live:
 
 
 class Flowbid:
-    def __init__(self, folder):
+    """`prefix` comes before each command, as WITHOUT_SUDO does."""
+
+    def __init__(self, folder, prefix=()):
+        self.prefix = prefix
         self.folder = folder
         self._numbers = itertools.count(1)
         self._processes = []
 
     def spawn(self, *arguments, out=None, env=None):
         process = subprocess.Popen(
-            [PROGRAM, *map(str, arguments)],
+            [*self.prefix, PROGRAM, *map(str, arguments)],
             cwd=self.folder,
             env=os.environ | {"PYTHONUNBUFFERED": ""} | (env or {}),
             text=True,

@@ -60,7 +60,7 @@ class Graph:
         return near
 
     @functools.cached_property
-    def networkx(self) -> "nx.Graph[str]":
+    def networkx(self) -> nx.Graph[str]:
         import networkx as nx  # slow to import, and a run does without
 
         graph: nx.Graph[str] = nx.Graph()

@@ -121,7 +121,8 @@ class Network:
             if not step or batch < len(history):
                 rows = rng.choice(len(history), batch, replace=False)
                 distinct, which = np.unique(self._which[rows], return_inverse=True)
-                q, wins, winner = vectors[distinct], rows[won[rows]], which[won[rows]]
+                q = vectors[torch.from_numpy(distinct)]
+                wins, winner = rows[won[rows]], which[won[rows]]
             *shared, (weight, bias) = weights.layers()
             heads = torch.addmm(bias, shared_representation(shared, q), weight)
             p = torch.softmax(heads[:, 1:], dim=1)

@@ -40,7 +40,7 @@ def loss_slope(b: Floats, worth: Floats, landscape: Landscape, penalty: float) -
     """Eq. 24: one request's ∂L/∂b, for the L of Eq. 14. Its terms in W/E[Cost] cancel."""
     p, win, cost = landscape.at(b)
     short = roi_shortfall(worth, win, cost) > 0
-    return -p * (b + short * penalty * (worth - b))
+    return np.asarray(-p * (b + short * penalty * (worth - b)))
 
 
 class BiddingFunction(Protocol):

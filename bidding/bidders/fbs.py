@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bidding.bidders.fed_bidder import Amount, FedBidder
+from bidding.bidders.fed_bidder import FedBidder
 from bidding.forward.history import Floats
 
 
@@ -14,10 +14,10 @@ class FbSimple(FedBidder):
         return bid / (c + bid)
 
     @staticmethod
-    def optimal_bid(worth: Amount, c: float) -> Amount:
+    def optimal_bid[Amount: (float, Floats)](worth: Amount, c: float) -> Amount:
         bid: Amount = np.sqrt(c * worth + c * c) - c
         return bid
 
     @staticmethod
-    def worth_at(bid: Amount, c: float) -> Amount:
+    def worth_at[Amount: (float, Floats)](bid: Amount, c: float) -> Amount:
         return bid * (bid + 2 * c) / c

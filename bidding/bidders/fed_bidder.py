@@ -4,7 +4,6 @@ Each assumes a win curve W(b) with one constant c, and bids the optimum for a mu
 """
 
 from abc import ABC, abstractmethod
-from typing import TypeVar
 
 import numpy as np
 from pydantic import PositiveFloat
@@ -15,8 +14,6 @@ from bidding.bidders.tuning import Rehearsal, typical
 from bidding.forward.bidder import Request, Terms
 from bidding.forward.history import Floats, History
 from flowbid_core.plugins import Context
-
-Amount = TypeVar("Amount", float, Floats)
 
 
 class FedBidder(ABC):
@@ -34,12 +31,12 @@ class FedBidder(ABC):
 
     @staticmethod
     @abstractmethod
-    def optimal_bid(worth: Amount, c: float) -> Amount:
+    def optimal_bid[Amount: (float, Floats)](worth: Amount, c: float) -> Amount:
         """Return the bid for a request whose `worth` is s/λ."""
 
     @staticmethod
     @abstractmethod
-    def worth_at(bid: Amount, c: float) -> Amount:
+    def worth_at[Amount: (float, Floats)](bid: Amount, c: float) -> Amount:
         """The inverse of `optimal_bid`."""
 
     def fit(self, history: History, terms: Terms, context: Context) -> None:

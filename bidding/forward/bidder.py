@@ -61,7 +61,7 @@ class Observation:
 class Bidder(Protocol):
     """One instance serves one consumer for a whole run. Only `bid` is required."""
 
-    def fit(self, history: "History", terms: Terms, context: Context) -> None:
+    def fit(self, history: History, terms: Terms, context: Context) -> None:
         """Learn from all auctions so far: before the first bid, and between sessions."""
 
     def bid(self, request: Request, context: Context) -> float:

@@ -9,15 +9,12 @@ import signal
 import threading
 import time
 from collections.abc import Callable, Iterator
-from typing import TypeVar
 
 from bidding.forward.bidder import Bidder, Observation, Request, Terms
 from bidding.forward.history import History
 from flowbid_core.errors import describe
 from flowbid_core.plugins import Context
 from flowbid_core.units import format_duration
-
-T = TypeVar("T")
 
 # Or a bidder that always stalls would hold up every auction that is left.
 _STALLS_IN_A_ROW = 3
@@ -71,7 +68,7 @@ class Seat:
         finally:
             self._watched = False
 
-    def _call(self, method: str, call: Callable[[], T]) -> T | None:
+    def _call[T](self, method: str, call: Callable[[], T]) -> T | None:
         if _STALLS_IN_A_ROW in self._stalls.values():
             return None
         try:
@@ -94,7 +91,7 @@ class Seat:
             return answer
         return None
 
-    def _timed(self, call: Callable[[], T]) -> T:
+    def _timed[T](self, call: Callable[[], T]) -> T:
         deadline = self._deadline = time.monotonic() + self._timeout
         try:
             answer = call()

@@ -2,9 +2,6 @@
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from typing import TypeVar
-
-Choice = TypeVar("Choice")
 
 
 def data_quality(samples: float, alpha1: float, alpha2: float) -> float:
@@ -43,6 +40,6 @@ def minimum_rounds(target: float, ceiling: float, beta1: float, beta2: float) ->
     return None if rounds == math.inf else math.ceil(max(rounds, 1))
 
 
-def cheapest(payments: Mapping[Choice, Iterable[float]]) -> Sequence[Choice]:
+def cheapest[Choice](payments: Mapping[Choice, Iterable[float]]) -> Sequence[Choice]:
     """Eq. 21: rank choices by what their rounds up to the target pay. A tie goes to the earlier."""
     return sorted(payments, key=lambda choice: sum(payments[choice]))

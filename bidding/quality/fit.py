@@ -74,8 +74,8 @@ def _fit(
     total = sum(weights)
 
     def mean(a: Sequence[float], b: Sequence[float] | None = None) -> float:
-        terms = a if b is None else map(operator.mul, a, b)
-        weighted: float = sum(map(operator.mul, terms, weights))
+        terms = a if b is None else map(operator.mul, a, b, strict=False)
+        weighted: float = sum(map(operator.mul, terms, weights, strict=False))
         return weighted / total
 
     def line(log_rate: float) -> _Line:

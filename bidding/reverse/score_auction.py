@@ -12,7 +12,7 @@ from flowbid_core.messages import Bid
 
 def winning_score(weights: Sequence[float], resources: Sequence[float], price: float) -> float:
     """Eq. 1: the weighted resources, less the claimed price."""
-    total: float = sum(map(operator.mul, weights, resources))
+    total: float = sum(map(operator.mul, weights, resources, strict=False))
     return total - price
 
 

@@ -35,8 +35,8 @@ class Form:
     kind: str
     bounds: dict[str, float] = field(default_factory=dict)
     names: tuple[object, ...] = ()
-    items: tuple["Form", ...] = ()
-    keys: tuple["Key", ...] = ()
+    items: tuple[Form, ...] = ()
+    keys: tuple[Key, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -4,12 +4,11 @@ A file or a folder gets its name here only once it is whole, so runs may fill it
 """
 
 import hashlib
-import shutil
 import tarfile
 import tempfile
 import zipfile
 import zlib
-from pathlib import Path, PurePath
+from pathlib import Path
 
 import platformdirs
 
@@ -77,19 +76,14 @@ def _extract(archive: Path, into: Path) -> None:
             zipped.extractall(into)  # which keeps each name within the folder
         return
     size = 0
-    # By hand, as tarfile's own filters are missing from Debian 12's Python.
     with tarfile.open(archive) as tar:
         for count, member in enumerate(tar, 1):
-            _check_size(count, size := size + member.size)
-            name = PurePath(member.name)
-            if name.anchor or ".." in name.parts:
-                raise tarfile.TarError(f"{member.name!r} lies outside the archive's folder")
+            size += member.size
+            _check_size(count, size)
             if member.issym() or member.islnk():
                 raise tarfile.TarError(f"{member.name!r} is a link; pack the file itself")
-            if member.isfile() and (content := tar.extractfile(member)):
-                (into / name).parent.mkdir(parents=True, exist_ok=True)
-                with (into / name).open("wb") as file:
-                    shutil.copyfileobj(content, file)
+            if member.isfile():
+                tar.extract(member, into, filter="data")  # which keeps it within the folder
         while tar.fileobj.read(2**20):  # gzip checks its sum only at the very end
             pass
 

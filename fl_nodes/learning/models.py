@@ -1,17 +1,16 @@
 """The built-in models, and the slot for a user's own. The launcher imports this, but not torch."""
 
-import inspect
 import math
 from typing import TYPE_CHECKING, Any
 
 from flowbid_core.errors import InputError, blamed_on
-from flowbid_core.plugins import PluginSpec, Slot
+from flowbid_core.plugins import PluginSpec, Slot, signature_of
 
 if TYPE_CHECKING:
     from torch import nn
 
 
-def mlp(shape: tuple[int, ...], classes: int) -> "nn.Module":
+def mlp(shape: tuple[int, ...], classes: int) -> nn.Module:
     from torch import nn
 
     return nn.Sequential(
@@ -24,7 +23,7 @@ def mlp(shape: tuple[int, ...], classes: int) -> "nn.Module":
     )
 
 
-def cnn(shape: tuple[int, ...], classes: int) -> "nn.Module":
+def cnn(shape: tuple[int, ...], classes: int) -> nn.Module:
     from torch import nn
 
     from fl_nodes.learning.layers import ChannelsLast, MaxPool
@@ -61,7 +60,7 @@ class ModelSlot(Slot["nn.Module"]):
         facts = self._facts(spec, shape, classes)
         return {key: x for key, x in self.resolve(spec | facts).items() if key not in facts}
 
-    def build(self, spec: PluginSpec, shape: tuple[int, ...], classes: int) -> "nn.Module":
+    def build(self, spec: PluginSpec, shape: tuple[int, ...], classes: int) -> nn.Module:
         if self._is_built_in(spec):
             return self.builtins[spec["use"]](shape, classes)
         return self.create(spec | self._facts(spec, shape, classes))
@@ -74,7 +73,7 @@ class ModelSlot(Slot["nn.Module"]):
     def _facts(self, spec: PluginSpec, shape: tuple[int, ...], classes: int) -> dict[str, Any]:
         use = self.named(spec["use"])
         with blamed_on(self.key, f"load {use}"):
-            named = inspect.signature(self._find(use)).parameters
+            named = signature_of(self._find(use)).parameters
         facts = {key: x for key, x in {"shape": shape, "classes": classes}.items() if key in named}
         if given := sorted(facts.keys() & spec.keys()):
             raise InputError(f"{self.key}.{given[0]}: cannot be set, as the data decides it")

@@ -17,12 +17,12 @@ class Trainer(Protocol):
     """The plug-in `training.trainer`. Each owner has an instance of its own."""
 
     def train(
-        self, model: "nn.Module", inputs: "Tensor", labels: "Tensor", task: Task, rng: "Generator"
+        self, model: nn.Module, inputs: Tensor, labels: Tensor, task: Task, rng: Generator
     ) -> None:
         """Change `model`, which holds the global weights, in place."""
 
 
-def orders(examples: int, task: Task, rng: "Generator") -> Iterator["Tensor"]:
+def orders(examples: int, task: Task, rng: Generator) -> Iterator[Tensor]:
     """Yield the order of the examples in each epoch."""
     import torch
 
@@ -30,7 +30,7 @@ def orders(examples: int, task: Task, rng: "Generator") -> Iterator["Tensor"]:
         yield torch.randperm(examples, generator=rng)
 
 
-def batches(labels: "Tensor", task: Task, rng: "Generator") -> Iterator["Tensor"]:
+def batches(labels: Tensor, task: Task, rng: Generator) -> Iterator[Tensor]:
     """Yield the indices of each batch. Every epoch has an order of its own."""
     import torch
 
@@ -47,7 +47,7 @@ class Sgd:
         self._momentum, self._weight_decay = momentum, weight_decay
 
     def train(
-        self, model: "nn.Module", inputs: "Tensor", labels: "Tensor", task: Task, rng: "Generator"
+        self, model: nn.Module, inputs: Tensor, labels: Tensor, task: Task, rng: Generator
     ) -> None:
         import torch
 

@@ -20,8 +20,9 @@ def main(order: Path, failure: Path) -> int:
     # The caller decides what Ctrl-C means. A handler, unlike SIG_IGN, is not inherited.
     signal.signal(signal.SIGINT, lambda *_: None)
     signals.raise_on_termination()
-    Sentry(target=_stop_with_caller, args=[os.dup(0)], daemon=True).start()
+    lifeline = os.dup(0)
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    Sentry(target=_stop_with_caller, args=[lifeline], daemon=True).start()
     try:
         from flowbid import launch, scenario_file
         from flowbid.scenario import resolve
@@ -43,7 +44,10 @@ def main(order: Path, failure: Path) -> int:
 
 def _stop_with_caller(lifeline: int) -> None:
     os.read(lifeline, 1)
-    os.kill(os.getpid(), signal.SIGTERM)
+    if sys.platform == "win32":  # where os.kill would end the process before it has saved
+        signal.raise_signal(signal.SIGTERM)
+    else:  # which also wakes the main thread from a system call
+        os.kill(os.getpid(), signal.SIGTERM)
 
 
 if __name__ == "__main__":

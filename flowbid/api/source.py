@@ -9,7 +9,6 @@ import inspect
 import linecache
 import symtable
 import sys
-import threading
 from collections.abc import Iterator, Mapping
 from pathlib import Path, PurePath
 from types import FunctionType, ModuleType
@@ -21,7 +20,6 @@ from __future__ import annotations
 '''
 
 Definition = type | FunctionType
-_PARSING = threading.Lock()  # in early Python 3.11, ast.parse can fail if two threads are in it
 
 
 class CannotCopy(Exception):
@@ -38,8 +36,7 @@ def own_file(cls: type) -> Path | None:
 def module_of(cls: type) -> str:
     """Return the text of a module that defines `cls`."""
     module = _Module()
-    with _PARSING:
-        module.bind(cls.__name__, cls)
+    module.bind(cls.__name__, cls)
     roots = [f"import sys; sys.path.append({root!r})" for root in sorted(module.roots)]
     head = "\n".join([_HEAD, *roots, *sorted(module.imports)])
     return "\n\n\n".join([head.strip(), *module.body]) + "\n"
@@ -191,5 +188,5 @@ def _is_literal(value: object) -> bool:
         return False
     try:
         return bool(ast.literal_eval(repr(value)) == value)
-    except (ValueError, SyntaxError):
+    except ValueError, SyntaxError:
         return False

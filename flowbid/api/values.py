@@ -2,7 +2,6 @@
 
 import enum
 import functools
-import inspect
 import os
 from collections.abc import Mapping
 from pathlib import Path
@@ -11,6 +10,7 @@ import numpy as np
 
 from flowbid.api import source
 from flowbid_core.errors import InputError
+from flowbid_core.plugins import signature_of
 
 
 class Values:
@@ -38,7 +38,7 @@ class Values:
             case type():
                 return self._name(key, value)
             case functools.partial(func=type() as cls):
-                given = inspect.signature(cls).bind_partial(*value.args, **value.keywords)
+                given = signature_of(cls).bind_partial(*value.args, **value.keywords)
                 return self.plain(key, {"use": cls, **given.arguments})
         return self.plain(key, {"use": type(value), **_parameters_of(key, value)})
 
@@ -66,7 +66,7 @@ def _parameters_of(key: str, instance: object) -> dict[str, object]:
     """Each host builds its own instance, so this one counts only if it can be built again."""
     cls = type(instance)
     try:
-        given = {name: getattr(instance, name) for name in inspect.signature(cls).parameters}
+        given = {name: getattr(instance, name) for name in signature_of(cls).parameters}
         if vars(cls(**given)) == vars(instance):
             return given
     except Exception:  # whatever the user's class raises means the same

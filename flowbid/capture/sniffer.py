@@ -1,26 +1,26 @@
-"""A raw socket on one interface. Opening it needs root, and reading it does not."""
+"""A raw socket on one interface. Opening it needs the sandbox's root, and reading it does not."""
 
 import errno
 import socket
 import struct
 from collections.abc import Iterator
 
-from topology.emulation.system import SO_RCVBUFFORCE
+from flowbid_core.sockets import buffers
 
 LARGEST_FRAME = 2**18
 _BUFFER = 2**30 - 1  # a limit, not an allocation, and the highest that there is
-_ETH_P_ALL, _SO_TIMESTAMPNS = 3, 35
+_SO_TIMESTAMPNS = 35
 _SOL_PACKET, _PACKET_STATISTICS, _PACKET_IGNORE_OUTGOING = 263, 6, 23
 _TIMESPEC, _STATISTICS = struct.Struct("ll"), struct.Struct("II")
 
 
 def open_on(interface: str) -> socket.socket:
     sock = socket.socket(socket.AF_PACKET, socket.SOCK_RAW | socket.SOCK_NONBLOCK)
-    sock.setsockopt(socket.SOL_SOCKET, SO_RCVBUFFORCE, _BUFFER)
+    buffers.enlarge_receiving(sock, _BUFFER)
     sock.setsockopt(socket.SOL_SOCKET, _SO_TIMESTAMPNS, 1)
     if interface == "lo":  # where each frame also comes in
         sock.setsockopt(_SOL_PACKET, _PACKET_IGNORE_OUTGOING, 1)
-    sock.bind((interface, _ETH_P_ALL))
+    sock.bind((interface, socket.ETH_P_ALL))
     return sock
 
 

@@ -66,7 +66,10 @@ def _write(sniffers: socket.socket, folder: Path) -> None:
             _copy(sock, file, None)
         for sock, file in files.items():
             if count := sniffer.dropped(sock):
-                raise RunError(f"{file.name} lacks {count:,} frames, which came too fast to write")
+                raise RunError(
+                    f"{file.name} lacks {count:,} frames, which came too fast to write; "
+                    "capture fewer links, or without root have net.core.rmem_max raised"
+                )
 
 
 def _copy(sock: socket.socket, file: BinaryIO, most: int | None) -> None:

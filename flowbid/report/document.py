@@ -64,7 +64,7 @@ class Table:
     columns: Sequence[tuple[str, str]]
     rows: Sequence[Sequence[object]]
 
-    def shortened(self, most: int = 300) -> "Table":
+    def shortened(self, most: int = 300) -> Table:
         if len(self.rows) <= most:
             return self
         caption = f"{self.caption} These are the first {most} of {len(self.rows):,} rows."

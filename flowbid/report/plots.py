@@ -2,11 +2,9 @@
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from flowbid.report.document import Chart, Spec, data
-
-T = TypeVar("T")
 
 INK, SOFT, GREY, FAINT = "#1c2127", "#5b6470", "#a9b1bb", "#e6e9ed"
 BLUE, ORANGE, GREEN, RED = "#0b6aa8", "#e69f00", "#009e73", "#d1352b"
@@ -134,7 +132,7 @@ def with_cursor(spec: Spec) -> Spec:
     return spec | {"params": [{"name": "cursor", "value": 0}], "layer": [under, *spec["layer"]]}
 
 
-def thinned(items: Sequence[T], most: int = _MOST_POINTS) -> Sequence[T]:
+def thinned[T](items: Sequence[T], most: int = _MOST_POINTS) -> Sequence[T]:
     """Return at most so many items, evenly spaced, and ending with the last."""
     step = math.ceil(len(items) / most)
     return items[(len(items) - 1) % step :: step] if step > 1 else items

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 class AgentProcesses:
     """Any end fails the run, except that a host with an entry in `on_kill` may be killed."""
 
-    def __init__(self, nursery: Nursery, supervisor: Supervisor, emulation: "Emulation") -> None:
+    def __init__(self, nursery: Nursery, supervisor: Supervisor, emulation: Emulation) -> None:
         self.on_kill: dict[str, Callable[[str], None]] = {}
         self._nursery = nursery
         self._supervisor = supervisor

@@ -13,10 +13,9 @@ from flowbid_core.sockets import exchange, shell
 from flowbid_core.sockets.line import Limits
 from flowbid_core.state import Outside
 from flowbid_core.wire import Channel
-from topology.emulation import system, tcp
+from topology.emulation import libc, system, tcp
 from topology.emulation.needs import Needs
 
-_HURRY = 10  # in niceness: the rest of the sandbox is up before the agents are loaded
 _CROWD = 128  # among more, an owner frees its working memory, and faults it in again next time
 
 
@@ -26,21 +25,26 @@ class Hosts:
     @memory.lasting()
     def __init__(self, experiment: Experiment, job: Job, needs: Needs) -> None:
         niceness = os.nice(0)
-        os.nice(-_HURRY)
+        system.hurry(os.getpid())  # the rest of the sandbox is up before the agents are loaded
         # Plug-ins are imported as the user. Root is kept in reserve for entering a namespace.
-        os.setgroups(job.user.groups)
-        os.setgid(job.user.gid)
-        os.seteuid(job.user.uid)
+        if job.user:
+            os.setgroups(job.user.groups)
+            os.setgid(job.user.gid)
+            os.seteuid(job.user.uid)
         self._job = job
         self._cast = cast = experiment.cast()
         self._first = {name: cast.agent(name, job.kept.get(name)) for name in cast.names}
         cast.workload.warm()
         self._outside = Outside()
-        largest = exchange.WORDS_LIMIT + round(1.1 * cast.workload.task.model_bytes)
-        redial = tcp.Tuning(experiment.network, needs.links_may_fail).redial
-        self._limits = Limits(largest, experiment.scenario.timeouts.reply, redial)
+        model_bytes = round(1.1 * cast.workload.task.model_bytes)
+        self._limits = Limits(
+            bytes=exchange.WORDS_LIMIT + model_bytes,
+            timeout=experiment.scenario.timeouts.reply,
+            redial=tcp.Tuning(experiment.network, needs.links_may_fail).redial,
+            multicast=model_bytes if needs.multicast else 0,
+        )
         os.setpriority(os.PRIO_PROCESS, 0, niceness)
-        system.refuse_huge_pages()  # they make forks cheap, but would swell every host
+        libc.refuse_huge_pages()  # they make forks cheap, but would swell every host
 
     def next_agent(self, name: str) -> Agent:
         """A host's first agent goes on from any state that was kept. Later ones start afresh."""
@@ -54,9 +58,10 @@ class Hosts:
             system.enter_network_of(namespace)
             callers = () if name in network.consumers else network.consumers
             lines = exchange.Exchange(name, network.addresses, callers, self._limits)
-            os.setuid(job.user.uid)  # only now, as large socket buffers need root
+            if job.user:  # only now, as large socket buffers need root
+                os.setuid(job.user.uid)
             self._outside.load(job.kept.get(Outside.key(name)))
             own = shell.Shell(name, lines, init)
             if callers and len(network.owners) > _CROWD:
-                own.tidy = system.give_back_memory
+                own.tidy = libc.give_back_memory
             own.serve(agent, self._outside, exchange.listen(name))

@@ -7,18 +7,17 @@ in any way. It keeps the launcher's socket open, so the launcher waits for it in
 """
 
 import os
-import select
 import signal
 import sys
 from pathlib import Path
 
-from topology.emulation import cgroups
+from topology.emulation import cgroups, pidfd
 
 
 def main() -> None:
     folder, *command = sys.argv[1:]
     cgroup = cgroups.Cgroup(Path(folder))
-    sandbox = os.pidfd_open(os.getpid())
+    sandbox = pidfd.open(os.getpid())
     unblocked = signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
     try:
         cgroups.claim(cgroup)
@@ -28,7 +27,7 @@ def main() -> None:
         signal.pthread_sigmask(signal.SIG_SETMASK, unblocked)
         os.execv(command[0], command)
     os.setsid()  # out of reach of a kill of the launcher's whole group
-    select.select([sandbox], [], [])
+    pidfd.wait(sandbox)
     cgroups.release(cgroup)
 
 

@@ -11,7 +11,7 @@ from topology.network import Network
 
 
 class User(Struct, frozen=True):
-    """Who started the run. Agents and plug-ins run as this user, never with more rights."""
+    """Who called sudo. Agents and plug-ins run as this user, never with more rights."""
 
     uid: int
     gid: int
@@ -25,15 +25,16 @@ class User(Struct, frozen=True):
 class Job(Struct, frozen=True):
     """`scenario` is JSON. `began` is the launcher's start on the machine's monotonic clock.
 
-    `cgroup` is the folder of the run's own, if any host has a CPU limit. A run that resumes has
-    the events of its `past` rounds, and the agents' states that were `kept`.
+    There is a `user` to go back to only under sudo. `cgroup` is the folder of the run's own, if any
+    host has a CPU limit. A run that resumes has the events of its `past` rounds, and the agents'
+    states that were `kept`.
     """
 
     scenario: str
     network: Network
     started: RunStarted
     cli: bool
-    user: User
+    user: User | None
     began: float
     cgroup: str | None
     past: Sequence[AnyEvent] = ()

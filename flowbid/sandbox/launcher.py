@@ -17,33 +17,32 @@ from flowbid import signals
 from flowbid.backend import Sink
 from flowbid.capture import writer
 from flowbid.sandbox.job import Job, User
+from flowbid.sandbox.privilege import Privilege
 from flowbid.scenario import Experiment
 from flowbid.storage.resume import Past
-from flowbid_core.errors import InputError, RunError, describe_exit
+from flowbid_core.errors import RunError, describe_exit
 from flowbid_core.notices import Failed, Notice
 from flowbid_core.wire import Channel
 from topology.emulation import capabilities, cgroups, system
 
-_NAMESPACES = "--net", "--mount", "--pid", "--fork", "--kill-child", "--mount-proc"
-
 
 class Sandbox:
-    """Creating one asks for root, so that a refusal comes before anything is written."""
+    """Creating one asks for any password, so that a refusal comes before anything is written."""
 
-    def __init__(self, interactive: bool) -> None:
+    def __init__(self, privilege: Privilege, interactive: bool) -> None:
+        self._privilege = privilege
         self._interactive = interactive
         # Saved before sudo or the CLI can change it.
         self._terminal = termios.tcgetattr(sys.stdin) if interactive and os.isatty(0) else None
         address = f"flowbid-{os.getpid()}-{secrets.token_hex(16)}"
-        sudo = [capabilities.which("sudo") or "sudo", "--"] if os.geteuid() else []
         enter = [sys.executable, "-ISB", str(Path(__file__).with_name("enter.py")), address]
         with socket.socket(socket.AF_UNIX) as listener:
             listener.bind(f"\0{address}")  # abstract, so that no file can be left behind
             listener.listen()
             # With a pipe for input, sudo leaves the terminal to us.
             stdin = None if interactive else subprocess.PIPE
-            self._process = subprocess.Popen([*sudo, *enter], stdin=stdin)
-            self._channel = Channel[Notice](self._accept_root(listener), Notice)
+            self._process = subprocess.Popen([*privilege.sudo(), *enter], stdin=stdin)
+            self._channel = Channel[Notice](self._accept(listener), Notice)
 
     def play(
         self, experiment: Experiment, past: Past, began: float, folder: Path, sink: Sink
@@ -56,8 +55,17 @@ class Sandbox:
         network = experiment.network
         limited = any(host.cpu for host in network.hosts.values())
         cgroup = str(cgroups.home().folder / cgroups.unused_name()) if limited else None
-        sitting = self._interactive, User.current(), began, cgroup
-        job = Job(settings, network, past.started, *sitting, past.events, past.kept)
+        job = Job(
+            scenario=settings,
+            network=network,
+            started=past.started,
+            cli=self._interactive,
+            user=User.current() if self._privilege.way == "sudo" else None,
+            began=began,
+            cgroup=cgroup,
+            past=past.events,
+            kept=past.kept,
+        )
         with contextlib.ExitStack() as stack:
             if self._interactive:
                 stack.enter_context(signals.handling(signal.SIGINT, lambda _: None))  # the CLI's
@@ -68,7 +76,7 @@ class Sandbox:
                 while not isinstance(notice := self._channel.receive(), Failed):
                     sink(notice)
                 raise notice.error()
-            except (EOFError, ConnectionError):
+            except EOFError, ConnectionError:
                 self._process.wait()
         if status := self._process.returncode:
             raise RunError(f"the sandbox {describe_exit(status)}")
@@ -86,8 +94,7 @@ class Sandbox:
                 termios.tcsetattr(sys.stdin, termios.TCSANOW, self._terminal)
 
     def _start(self, job: Job, captures: socket.socket) -> None:
-        unshare = [capabilities.which("unshare"), *_NAMESPACES]
-        command = [*unshare, sys.executable, "-m", "flowbid.sandbox.init"]
+        command = [*self._privilege.unshare(), sys.executable, "-m", "flowbid.sandbox.init"]
         if job.cgroup:
             command = [sys.executable, "-m", "flowbid.sandbox.janitor", job.cgroup, *command]
         environment = os.environ | {
@@ -101,14 +108,15 @@ class Sandbox:
         self._channel.send(job)
         system.send_socket(self._channel.socket, captures)
 
-    def _accept_root(self, listener: socket.socket) -> socket.socket:
-        """Anyone on the machine may call an abstract address, so only root is listened to."""
+    def _accept(self, listener: socket.socket) -> socket.socket:
+        """Anyone on the machine may call an abstract address, so the caller's user is checked."""
+        expected = 0 if self._privilege.way == "sudo" else os.geteuid()
         credentials = struct.Struct("iII")
         while self._process.poll() is None:
             if select.select([listener], [], [], 0.1)[0]:
                 caller, _ = listener.accept()
                 peer = caller.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, credentials.size)
-                if credentials.unpack(peer)[1] == 0:
+                if credentials.unpack(peer)[1] == expected:
                     return caller
                 caller.close()
-        raise InputError("Mininet needs root, which sudo did not grant; --simulate needs none")
+        raise self._privilege.refusal()

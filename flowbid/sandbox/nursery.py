@@ -60,7 +60,7 @@ class Nursery:
             answer = self._channel.receive()
         except TimeoutError:
             raise RunError("the agents were not loaded in time (timeouts.startup)") from None
-        except (EOFError, ConnectionError):
+        except EOFError, ConnectionError:
             status = os.waitstatus_to_exitcode(os.waitpid(self._pid, 0)[1])
             raise RunError(f"the process that loads the agents {describe_exit(status)}") from None
         if isinstance(answer, Failed):

@@ -14,13 +14,13 @@ import msgspec
 from flowbid.sandbox.job import User
 from flowbid.sandbox.supervisor import Supervisor
 from flowbid_core.errors import RunError, describe_exit
-from topology.emulation import background, relay
+from topology.emulation import background, relay, system
 
 
 class Programs:
     """Their logs go into `folder`."""
 
-    def __init__(self, user: User, supervisor: Supervisor, folder: Path) -> None:
+    def __init__(self, user: User | None, supervisor: Supervisor, folder: Path) -> None:
         self._user = user
         self._supervisor = supervisor
         self._folder = folder
@@ -46,10 +46,9 @@ class Programs:
 
     def start(self, name: str, command: Sequence[str], **options: Any) -> subprocess.Popen[bytes]:
         """As `start_as_root`, but as the user."""
-        user = self._user
-        return self.start_as_root(
-            name, command, user=user.uid, group=user.gid, extra_groups=user.groups, **options
-        )
+        if user := self._user:
+            options |= {"user": user.uid, "group": user.gid, "extra_groups": user.groups}
+        return self.start_as_root(name, command, **options)
 
     def start_helper(
         self, name: str, module: ModuleType, plan: Sequence[relay.Direction | background.Sender]
@@ -63,7 +62,7 @@ class Programs:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
         )
-        os.setpriority(os.PRIO_PROCESS, helper.pid, -10)  # a link must not wait for training
+        system.hurry(helper.pid)  # a link must not wait for training
         assert helper.stdin
         assert helper.stdout
         with contextlib.suppress(BrokenPipeError), helper.stdin:  # its last line says why

@@ -1,5 +1,6 @@
 """Bringing a sandbox's parts up. Slow imports begin first, and the network is built meanwhile."""
 
+import os
 import resource
 import socket
 import time
@@ -14,12 +15,12 @@ from flowbid.sandbox.controller import ControllerProcess
 from flowbid.sandbox.job import Job
 from flowbid.sandbox.nursery import Nursery
 from flowbid.sandbox.programs import Programs
-from flowbid.sandbox.supervisor import M, Supervisor
+from flowbid.sandbox.supervisor import Supervisor
 from flowbid.sandbox.testbed import Testbed
 from flowbid.scenario import Experiment
 from flowbid_core.events import Incident, NetworkUp
 from flowbid_core.messages import AUCTIONEER
-from flowbid_core.notices import Listening, Opened, Programmed
+from flowbid_core.notices import Listening, Milestone, Opened, Programmed
 from flowbid_core.sockets import exchange
 from sdn_app.openflow.launch import OPENFLOW_PORT
 from topology.emulation import background, cgroups, relay, system
@@ -36,7 +37,7 @@ def bring_up(
     scenario, network, points = experiment.scenario, experiment.network, Points.of(experiment)
     needs = _needs(job, experiment, points)
 
-    def wait_for(kind: type[M], late: str) -> M:
+    def wait_for[M: Milestone](kind: type[M], late: str) -> M:
         late = f"{late} in {{}} (timeouts.startup)"
         return supervisor.wait_for(kind, scenario.timeouts.startup, late)
 
@@ -59,7 +60,9 @@ def bring_up(
         programs.start_helper("the relay", relay, directions)
     writer.hand_over(points.interfaces(network), captures)
     # Only now, or it would go over every interface again as each is made.
-    ovs.start(job.user.uid)
+    ovs.start()
+    if job.user:  # for the controller
+        os.chown(ovs.control, job.user.uid, -1)
     listening = wait_for(Listening, "the controller did not start")
     emulation.start(OPENFLOW_PORT)
     wait_for(Programmed, "the switches were not programmed")

@@ -8,15 +8,14 @@ import socket
 import sys
 import threading
 from collections.abc import Callable
-from typing import Any, NoReturn, TypeVar, get_args
+from typing import Any, NoReturn, get_args
 
 from flowbid.backend import Timeline
 from flowbid_core.errors import RunError, blame
 from flowbid_core.notices import Counted, Failed, Milestone, Notice
 from flowbid_core.units import format_duration
 from flowbid_core.wire import Channel
-
-M = TypeVar("M", bound=Milestone)
+from topology.emulation import pidfd
 
 
 class Supervisor:
@@ -47,15 +46,15 @@ class Supervisor:
         """Call `ended` with this child's exit status when it ends. It may raise RunError."""
 
         def died() -> None:
-            self._forget(pidfd)
-            os.close(pidfd)
+            self._forget(child)
+            os.close(child)
             self._drain()  # its last words name the cause better
             ended(os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]))
 
-        pidfd = os.pidfd_open(pid)
-        self._follow(pidfd, died)
+        child = pidfd.open(pid)
+        self._follow(child, died)
 
-    def wait_for(self, kind: type[M], timeout: float, late: str) -> M:
+    def wait_for[M: Milestone](self, kind: type[M], timeout: float, late: str) -> M:
         """Return the next such milestone. `late` says what went wrong, with `{}` for the time."""
         try:
             milestone: M = self._milestones[kind].get(timeout=timeout)
@@ -112,7 +111,7 @@ class Supervisor:
     def _read(self, channel: Channel[Notice]) -> None:
         try:
             notice = channel.receive()
-        except (EOFError, ConnectionError):
+        except EOFError, ConnectionError:
             self._forget(channel.socket.fileno())  # `watch` will tell why
             channel.socket.close()
             return

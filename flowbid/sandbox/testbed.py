@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from flowbid.sandbox.agents import AgentProcesses
 from flowbid.sandbox.controller import ControllerProcess
-from flowbid.sandbox.supervisor import M, Supervisor
+from flowbid.sandbox.supervisor import Supervisor
 from flowbid.scenario import Experiment
 from flowbid_core.events import Incident
 from flowbid_core.notices import (
@@ -19,6 +19,7 @@ from flowbid_core.notices import (
     HandedOver,
     HandOver,
     ListFlows,
+    Milestone,
 )
 from flowbid_core.units import format_duration
 from topology.network import Hop
@@ -34,7 +35,7 @@ class Testbed:
         self,
         experiment: Experiment,
         supervisor: Supervisor,
-        emulation: "Emulation",
+        emulation: Emulation,
         controller: ControllerProcess,
         agents: AgentProcesses,
     ) -> None:
@@ -101,7 +102,7 @@ class Testbed:
     def _note_crash(self, owner: str) -> None:
         self.on_blow(Incident("crash", owner))
 
-    def _within_round(self, kind: type[M]) -> M:
+    def _within_round[M: Milestone](self, kind: type[M]) -> M:
         limit = self._timeouts.round
         late = (
             f"round {self.timeline.round} did not end in {format_duration(limit)} (timeouts.round)"

@@ -1,7 +1,7 @@
 """The simulator as a backend: playing rounds, and suffering faults."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 from flowbid.backend import Sink, Timeline
 from flowbid.scenario import Experiment
@@ -28,8 +28,6 @@ from flowbid_core.state import Outside
 from sdn_app.controller import Controller
 from sdn_app.simulated import SimulatedFabric
 from topology.network import Hop
-
-M = TypeVar("M", bound=Milestone)
 
 _OUTSIDE = Outside.key("simulator")
 _RESTART_SECONDS = 1.0  # about what a real controller needs
@@ -116,7 +114,7 @@ class Simulator:
     def _new_controller(self) -> Controller:
         return Controller(self._experiment.network, self._experiment.mandate, self._fabric)
 
-    def _wait_for(self, kind: type[M]) -> M:
+    def _wait_for[M: Milestone](self, kind: type[M]) -> M:
         world, patience = self._world, self._experiment.scenario.timeouts.round
         while kind not in self._reached:
             if world.next_at > world.busy_at + patience:

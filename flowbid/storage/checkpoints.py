@@ -36,7 +36,7 @@ class Position(msgspec.Struct, frozen=True):
     length: int = 0
     checksum: int = 0
 
-    def after(self, content: bytes) -> "Position":
+    def after(self, content: bytes) -> Position:
         return Position(self.length + len(content), zlib.crc32(content, self.checksum))
 
 

@@ -119,7 +119,6 @@ def write_results(path: Path, results: Results) -> None:
 
 
 def to_csv(rows: Iterable[Iterable[object]]) -> str:
-    """Lines end in CR LF. With LF alone, early Python 3.11 leaves a CR in a label unquoted."""
     csv.writer(text := io.StringIO()).writerows(map(as_text, row) for row in rows)
     return text.getvalue()
 

@@ -15,7 +15,7 @@ import tempfile
 import urllib.parse
 import zipfile
 from collections import deque
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -57,17 +57,20 @@ def connected(address: str) -> Iterator[None]:
 
 def play(
     jobs: Sequence[Job], stage: Callable[[Job], Path], at_once: int | None
-) -> Generator[Played, None, None]:
-    """Yield each run as it ends. A simulated run takes one core; in Mininet, a node takes one."""
-    nodes = ray.nodes()  # type: ignore[no-untyped-call]
-    largest = max(node["Resources"].get("CPU", 0) for node in nodes if node["Alive"])
-    task = ray.remote(_play_there).options(num_cpus=1 if jobs[0].simulate else largest // 2 + 1)
+) -> Generator[Played]:
+    """Yield each run as it ends."""
+    nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]  # type: ignore[no-untyped-call]
+    wants = {job.name: resources_of(job, nodes) for job in jobs}
+    # A process keeps the GPU that it has first seen, so then none is used again. 0 is no limit.
+    calls = 1 if any(want["num_gpus"] for want in wants.values()) else 0
+    remote = ray.remote(max_calls=calls)(_play_there)
     paths = {path for job in jobs for path in job.files}
     contents = {path: ray.put(Path(path).read_bytes()) for path in paths}
     waiting, playing = deque(jobs), dict[Any, Job]()
     while waiting or playing:
         while waiting and len(playing) < (at_once or len(jobs)):
             job = waiting.popleft()
+            task = remote.options(**wants[job.name])
             playing[task.remote(job, str(Path.cwd()), *map(contents.get, job.files))] = job
         (ended,), _ = ray.wait(list(playing))
         job = playing.pop(ended)
@@ -82,6 +85,15 @@ def play(
         scenario = scenario_file.dump(validate(Scenario, job.scenario))
         (folder / "scenario.yaml").write_bytes(scenario.encode())
         yield Played(job, folder, cause)
+
+
+def resources_of(job: Job, nodes: Sequence[Mapping[str, float]]) -> dict[str, Any]:
+    """A simulated run takes one core, and a GPU if it trains on one. In Mininet it takes a node."""
+    on_gpu = job.scenario["training"]["device"] == "cuda"
+    if on_gpu and not any(node.get("GPU") for node in nodes):  # Ray would wait for one for ever
+        raise InputError("training.device: no node of the Ray cluster has a GPU")
+    largest = max(node.get("CPU", 0) for node in nodes)
+    return {"num_cpus": 1 if job.simulate else largest // 2 + 1, "num_gpus": 1 if on_gpu else 0}
 
 
 def _play_there(job: Job, home: str, *contents: bytes) -> tuple[str | None, bytes]:

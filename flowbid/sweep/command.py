@@ -34,7 +34,7 @@ def sweep(
         ),
     ] = None,
     simulate: Annotated[
-        bool, typer.Option("--simulate", help="Predict the network. Needs no root or Mininet.")
+        bool, typer.Option("--simulate", help="Predict the network. Needs no Mininet.")
     ] = False,
     out: Annotated[
         Path | None,

@@ -9,7 +9,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from flowbid import doctor, scenario_file
+from flowbid import scenario_file
+from flowbid.sandbox import requirements
+from flowbid.sandbox.privilege import Privilege
 from flowbid.scenario import resolve
 from flowbid.sweep import inputs
 from flowbid.sweep.grid import Cell, Label, Sweep, as_yaml
@@ -18,13 +20,17 @@ from flowbid_core.errors import InputError
 
 @dataclass(frozen=True)
 class Job:
-    """`scenario` is resolved, and `files` holds the digest of each of the user's files, by path."""
+    """`scenario` is resolved, and `files` holds the digest of each of the user's files, by path.
+
+    There is a `privilege` if it is to run in Mininet on this machine.
+    """
 
     labels: dict[str, Label]
     scenario: dict[str, Any]
     files: dict[str, str]
     simulate: bool
     version: str
+    privilege: Privilege | None
 
     @property
     def seed(self) -> int:
@@ -64,13 +70,13 @@ def prepare(sweep: Sweep, simulate: bool, here: bool) -> list[Job]:
     def job_of(cell: Cell) -> Job:
         try:
             experiment = resolve(scenario_file.load(sweep.scenario, cell.overrides))
-            if here and not simulate:
-                doctor.require_mininet(experiment)
+            privilege = requirements.require_mininet(experiment) if here and not simulate else None
         except InputError as error:
             place = f"with {title_of(cell.labels)}: " if cell.labels else ""
             raise InputError(f"{place}{error}") from None
         scenario = experiment.scenario.model_dump(mode="json")
-        return Job(cell.labels, scenario, inputs.find(scenario, sweep.files), simulate, version)
+        files = inputs.find(scenario, sweep.files)
+        return Job(cell.labels, scenario, files, simulate, version, privilege)
 
     try:
         return [job_of(cell) for cell in sweep.cells()]

@@ -9,12 +9,12 @@ from collections.abc import Callable, Generator, Iterator, Sequence
 from multiprocessing.connection import wait
 from pathlib import Path
 
+from flowbid.sandbox.privilege import Privilege
 from flowbid.sweep import inputs
 from flowbid.sweep.job import Job
 from flowbid.sweep.store import Played
 from flowbid.sweep.worker import Worker
 from flowbid_core import cores
-from flowbid_core.errors import InputError
 from topology.emulation import capabilities
 
 _SUDO_REFRESH = 30.0
@@ -22,13 +22,14 @@ _SUDO_REFRESH = 30.0
 
 def play(
     jobs: Sequence[Job], stage: Callable[[Job], Path], at_once: int | None
-) -> Generator[Played, None, None]:
+) -> Generator[Played]:
     """Yield each run as it ends. Mininet's measure time, so by default they go one at a time."""
     simulate = jobs[0].simulate
     at_once = min(at_once or (cores.available() if simulate else 1), len(jobs))
     share = max(1, cores.available() // at_once)
     waiting, playing = deque(jobs), list[Worker]()
-    with contextlib.nullcontext() if simulate or not os.geteuid() else _holding_sudo():
+    sudo = [job.privilege for job in jobs if job.privilege and job.privilege.way == "sudo"]
+    with _holding_sudo(sudo[0]) if sudo else contextlib.nullcontext():
         try:
             while waiting or playing:
                 while waiting and len(playing) < at_once:
@@ -52,11 +53,11 @@ def _edited(job: Job) -> str | None:
 
 
 @contextlib.contextmanager
-def _holding_sudo() -> Iterator[None]:
+def _holding_sudo(privilege: Privilege) -> Iterator[None]:
     """Let sudo ask for the password now, and keep it from asking again."""
     sudo, done = capabilities.which("sudo") or "sudo", threading.Event()
-    if subprocess.run([sudo, "true"]).returncode:
-        raise InputError("Mininet needs root, which sudo did not grant; --simulate needs none")
+    if subprocess.run([*privilege.sudo(), "true"]).returncode:
+        raise privilege.refusal()
 
     def refresh() -> None:
         while not done.wait(_SUDO_REFRESH):

@@ -72,7 +72,7 @@ class Store:
             folder = file.parent
             try:
                 receipt = msgspec.json.decode(file.read_bytes(), type=_Receipt)
-            except (msgspec.DecodeError, UnicodeDecodeError):
+            except msgspec.DecodeError, UnicodeDecodeError:
                 raise InputError(
                     f"{file} is damaged; remove its folder to repeat the run"
                 ) from None

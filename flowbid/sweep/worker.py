@@ -1,6 +1,6 @@
 """One run in a process of its own, so that neither a crash nor a plug-in's state reaches another.
 
-These processes are forked from one that has imported torch. Each ends when its parent does.
+On Linux they are forked from one that has imported torch. Each ends when its parent does.
 """
 
 import multiprocessing
@@ -27,10 +27,10 @@ _ENVIRONMENT = {
     "OPENBLAS_NUM_THREADS": "1",
 }
 
-if sys.platform == "win32":
-    _PROCESSES = multiprocessing.get_context("spawn")
-else:
+if sys.platform == "linux":
     _PROCESSES = multiprocessing.get_context("forkserver")
+else:  # torch loads system libraries of macOS that do not survive a fork
+    _PROCESSES = multiprocessing.get_context("spawn")
 
 
 class Worker:
@@ -60,7 +60,7 @@ class Worker:
             try:
                 if self._causes.poll():
                     return self._causes.recv_bytes().decode() or None
-            except (EOFError, BrokenPipeError):
+            except EOFError, BrokenPipeError:
                 pass
         return f"its process {describe_exit(self._process.exitcode or 0)}"
 

@@ -52,7 +52,7 @@ def listen(host: str) -> socket.socket:
 
 
 class Exchange:
-    """`callers` are the peers that `host` answers, and never calls. Creating one needs root."""
+    """`callers` are the peers that `host` answers, and never calls."""
 
     _loop: asyncio.AbstractEventLoop
     _deliver: Callable[[Input | Refused], None]
@@ -67,7 +67,9 @@ class Exchange:
         self._lines: dict[str, Line] = {}  # the one that each peer is spoken to on
         self._others: defaultdict[str, list[Line]] = defaultdict(list)
         self._framed: tuple[Message, bytearray] | None = None
-        self._datagrams = None if host == AUCTIONEER else multicast.open_socket(MODEL_PORT)
+        self._datagrams = (
+            [] if host == AUCTIONEER else multicast.open_sockets(MODEL_PORT, limits.multicast)
+        )
         self._sender: multicast.Sender | None = None
         self._receiver: tuple[Line, multicast.Receiver] | None = None
 
@@ -87,8 +89,7 @@ class Exchange:
             line.send(self._frame(send.message), send.pace)
 
     def multicast(self, order: Multicast) -> None:
-        sock, sender = self._datagrams, multicast.Sender(order.message, order.to, order.patience)
-        assert sock
+        sock, sender = self._datagrams[0], multicast.Sender(order.message, order.to, order.patience)
         self._sender, lines = sender, {member: self._line_to(member) for member in order.to}
 
         def tell(members: Collection[str], message: Message) -> None:
@@ -112,7 +113,7 @@ class Exchange:
         elif isinstance(message, Missing) and self._sender:
             self._sender.answer(line.peer, message)
         elif isinstance(message, Sent | Repair) and line.peer in self._callers and self._datagrams:
-            self._piece_together(line, message, self._datagrams)
+            self._piece_together(line, message)
         else:
             self._deliver(Received(line.peer, message))
 
@@ -140,7 +141,7 @@ class Exchange:
     def _accept(self, listener: socket.socket) -> None:
         try:
             sock, (address, _) = listener.accept()
-        except (BlockingIOError, ConnectionError):
+        except BlockingIOError, ConnectionError:
             return
         line = Line(self._names.get(address, address), self._loop, self._limits, self)
         calls = self._others[line.peer]
@@ -164,10 +165,10 @@ class Exchange:
             self._lines[line.peer] = line
         return self._lines.get(line.peer) is line
 
-    def _piece_together(self, line: Line, part: Sent | Repair, datagrams: socket.socket) -> None:
+    def _piece_together(self, line: Line, part: Sent | Repair) -> None:
         if not self._receiver or self._receiver[0] is not line:
             address = self._addresses[line.peer]
-            self._receiver = line, multicast.Receiver(datagrams, address, self._limits.bytes)
+            self._receiver = line, multicast.Receiver(self._datagrams, address, self._limits.bytes)
         _, receiver = self._receiver
         if isinstance(part, Sent):
             line.send(wire.encode(receiver.hear(part)))

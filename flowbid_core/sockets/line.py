@@ -25,19 +25,20 @@ class Limits:
     """The `bytes` of the largest message, and the seconds that sent data may go unanswered.
 
     With `redial`, a call that goes unanswered for so many seconds is made again, where TCP would
-    wait for one second.
+    wait for one second. `multicast` is the size of a message that may come in datagrams.
     """
 
     bytes: int
     timeout: float
     redial: float | None = None
+    multicast: int = 0
 
 
 class Listener(Protocol):
-    def heard(self, line: "Line", message: Message) -> None:
+    def heard(self, line: Line, message: Message) -> None:
         """May raise ProtocolError, which ends the line."""
 
-    def ended(self, line: "Line", error: Exception) -> None:
+    def ended(self, line: Line, error: Exception) -> None:
         """Called once, unless the line was closed on purpose."""
 
 

@@ -5,8 +5,10 @@ reads nothing until then, so it wakes once a block, and answers with what it lac
 stays within two blocks of the slowest answer, which keeps the members' buffers from overflowing.
 """
 
+import array
 import contextlib
 import itertools
+import math
 import socket
 import struct
 from collections.abc import Callable, Collection, Sequence
@@ -14,6 +16,7 @@ from queue import Empty, SimpleQueue
 
 from flowbid_core import wire
 from flowbid_core.messages import Message, Missing, Repair, Sent
+from flowbid_core.sockets import buffers
 
 ALL_HOSTS = "224.0.0.1"
 """Every host listens to this group unasked, so the switches alone decide who hears."""
@@ -24,19 +27,50 @@ HEADERS = 28 + _HEADER.size
 _BLOCK_BYTES = 2**21
 _MOST_IN_A_BLOCK = _BLOCK_BYTES // 1000
 _LARGEST = 2**14
-_BUFFER = 2**24  # two blocks, as the kernel charges for them, with room to spare
-_SO_RCVBUFFORCE, _IP_MTU = 33, 14
+_BUFFER = 2**24
+_CHARGE = 2.5  # the kernel charges a buffer up to about twice a datagram's size
+_INDEX_AT = 12  # from the start of UDP's header
+_SO_ATTACH_FILTER, _IP_MTU = 26, 14
 
 Tell = Callable[[Collection[str], Message], object]
 
 
-def open_socket(port: int) -> socket.socket:
-    """Needs root, since an ordinary buffer holds a tenth of a block."""
+def open_sockets(port: int, message_bytes: int) -> list[socket.socket]:
+    """Return as many as it takes to hold two blocks of such a message. Any of them can send.
+
+    Root needs one. Anyone else may get only a tenth of a block in each, so they take turns.
+    """
+    first = _open(port)
+    needed = _CHARGE * min(message_bytes, 2 * _BLOCK_BYTES)
+    count = math.ceil(needed / first.getsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF))
+    sockets = [first, *(_open(port) for _ in range(count - 1))]
+    if count > 1:
+        for turn, sock in enumerate(sockets):
+            _keep_only(sock, turn, count)
+    return sockets
+
+
+def _open(port: int) -> socket.socket:
     sock = socket.socket(type=socket.SOCK_DGRAM)
-    sock.setsockopt(socket.SOL_SOCKET, _SO_RCVBUFFORCE, _BUFFER)
+    buffers.enlarge_receiving(sock, _BUFFER)
+    sock.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
     sock.setsockopt(socket.IPPROTO_IP, socket.IP_MULTICAST_LOOP, 0)
     sock.bind(("", port))
     return sock
+
+
+def _keep_only(sock: socket.socket, turn: int, count: int) -> None:
+    """Have the kernel keep for this socket the datagrams whose index % count == turn."""
+    program = (  # in classic BPF: an operation, its jumps if true and if false, and its operand
+        (0x20, 0, 0, _INDEX_AT),  # load the index
+        (0x94, 0, 0, count),  # take the remainder
+        (0x15, 0, 1, turn),  # compare
+        (0x06, 0, 0, _LARGEST),  # keep
+        (0x06, 0, 0, 0),  # drop
+    )
+    code = array.array("B", b"".join(struct.pack("HBBI", *line) for line in program))
+    address, _ = code.buffer_info()
+    sock.setsockopt(socket.SOL_SOCKET, _SO_ATTACH_FILTER, struct.pack("HP", len(program), address))
 
 
 def _path_mtu(group: tuple[str, int]) -> int:
@@ -103,9 +137,9 @@ class Sender:
 class Receiver:
     """Puts together one message from the host at `address`. A connection serves one round."""
 
-    def __init__(self, sock: socket.socket, address: str, limit: int) -> None:
+    def __init__(self, sockets: Sequence[socket.socket], address: str, limit: int) -> None:
         self._room = limit
-        self._socket = sock
+        self._sockets = sockets
         self._address = address
         self._pieces: dict[int, bytes] = {}
         self._count = 0
@@ -116,13 +150,8 @@ class Receiver:
             return Missing(sent.round, ())
         self._count = sent.count
         block = range(sent.start, min(sent.stop, sent.start + _MOST_IN_A_BLOCK))
-        with contextlib.suppress(BlockingIOError):
-            while True:
-                datagram, (address, _) = self._socket.recvfrom(_LARGEST, socket.MSG_DONTWAIT)
-                if address == self._address and len(datagram) > _HEADER.size:
-                    round, index = _HEADER.unpack_from(datagram)
-                    if round == sent.round:
-                        self._keep(index, datagram[_HEADER.size :])
+        for sock in self._sockets:
+            self._drain(sock, sent.round)
         return Missing(sent.round, tuple(itertools.filterfalse(self._pieces.__contains__, block)))
 
     def mend(self, repair: Repair) -> None:
@@ -135,6 +164,15 @@ class Receiver:
             return None
         pieces, self._pieces, self._whole = self._pieces, {}, True
         return b"".join(pieces[index] for index in sorted(pieces))
+
+    def _drain(self, sock: socket.socket, wanted: int) -> None:
+        with contextlib.suppress(BlockingIOError):
+            while True:
+                datagram, (address, _) = sock.recvfrom(_LARGEST, socket.MSG_DONTWAIT)
+                if address == self._address and len(datagram) > _HEADER.size:
+                    round, index = _HEADER.unpack_from(datagram)
+                    if round == wanted:
+                        self._keep(index, datagram[_HEADER.size :])
 
     def _keep(self, index: int, piece: bytes) -> None:
         if 0 <= index < self._count and index not in self._pieces:

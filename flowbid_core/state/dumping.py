@@ -31,7 +31,7 @@ def checksum(root: object) -> int:
     return zlib.crc32(_encode(_Dumper({}, zlib.crc32), root))
 
 
-def _encode(dumper: "_Dumper", root: object) -> bytes:
+def _encode(dumper: _Dumper, root: object) -> bytes:
     try:
         return msgspec.msgpack.encode(dumper.node(root))
     except (RecursionError, UnicodeError) as error:
@@ -78,7 +78,7 @@ class _Dumper:
     def write_object(self, instance: object, shape: Shape) -> list[Any]:
         try:
             contents = shape.kind.contents(instance)
-        except (RuntimeError, TypeError, ValueError):  # as for a sparse tensor
+        except RuntimeError, TypeError, ValueError:  # as for a sparse tensor
             return self.write_lost(instance)
         if not shape.kind.build:
             self._number(instance)

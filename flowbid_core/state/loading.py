@@ -103,7 +103,9 @@ class _Loader:
         raise _Refused("is damaged")
 
     def _each(self, items: list[Any], fresh: Any) -> list[Any]:
-        return list(map(self.value, items, itertools.chain(fresh, itertools.repeat(None))))
+        return list(
+            map(self.value, items, itertools.chain(fresh, itertools.repeat(None)), strict=False)
+        )
 
     def _number(self, value: Any) -> Any:
         self._seen.append(value)

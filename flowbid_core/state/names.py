@@ -5,9 +5,7 @@ import inspect
 import sys
 from collections.abc import Callable, Iterator
 from types import CodeType, FunctionType, ModuleType
-from typing import Any, TypeVar
-
-T = TypeVar("T")
+from typing import Any
 
 PLUGIN = "flowbid_plugin_"
 """How the name of a plug-in's module starts."""
@@ -15,7 +13,7 @@ _OURS = {"bidding", "fl_nodes", "sdn_app"}
 _MATHEMATICS = {"math", "numpy", "torch.nn.functional", "torch._C._nn"}
 
 
-def per_class(function: Callable[[type], T]) -> Callable[[type], T]:
+def per_class[T](function: Callable[[type], T]) -> Callable[[type], T]:
     """functools.cache, whose annotations take no class for hashable."""
     return functools.cache(function)
 

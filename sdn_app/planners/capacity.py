@@ -32,7 +32,7 @@ class _Bookings:
         self._bytes = defaultdict[Hop, int](int)
         self._copies = defaultdict[str, defaultdict[Hop, int]](lambda: defaultdict(int))
 
-    def strain(self, demand: Demand) -> "Cost":
+    def strain(self, demand: Demand) -> Cost:
         """Return what this demand would add to each link's strain."""
         copies = self._copies[demand.source] if demand.multicast else {}
 
@@ -88,7 +88,7 @@ class CapacityAware:
                 break
         return routes
 
-    def _better(self, route: Route, strain: "Cost", search: "Search") -> Route:
+    def _better(self, route: Route, strain: Cost, search: Search) -> Route:
         strains = list(map(strain, pairwise(route)))
         worthwhile = (1 - self.gain) * sum(strains)
         if strains[0] + strains[-1] >= worthwhile:  # no route avoids its access links

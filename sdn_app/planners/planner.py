@@ -45,7 +45,7 @@ class Survey:
         return max(bandwidth - self.load.get(hop, 0.0), _LEAST_FREE * bandwidth)
 
     @functools.cached_property
-    def graph(self) -> "nx.DiGraph[str]":
+    def graph(self) -> nx.DiGraph[str]:
         """Hosts and switches. Each edge has `free`, `delay`, `jitter` and `loss`."""
         import networkx as nx  # slow to import, and the default planner does without
 

@@ -11,8 +11,11 @@ import psutil
 import pytest
 
 from flowbid.sweep import definition, run, view
+from flowbid.sweep.job import prepare
 from flowbid_core.errors import InputError
 from tests.harness import PROGRAM, SMALL_FORWARD
+
+needs_ray = pytest.mark.skipif(sys.version_info >= (3, 15), reason="Ray has no build for it")
 
 TINY = """
 scenario: small
@@ -205,6 +208,20 @@ def test_mininet_gives_the_simulators_models_and_is_not_mixed_with_it():
         sweep()
 
 
+@needs_ray
+def test_a_run_on_cuda_asks_ray_for_a_gpu():
+    from flowbid.sweep.cluster import resources_of
+
+    grid = definition.load("tiny.yaml", vary=["training.device=[cpu, cuda]"])
+    on_cpu, on_gpu = prepare(grid, simulate=True, here=False)
+    nodes = [{"CPU": 8.0}, {"CPU": 4.0, "GPU": 1.0}]
+    assert resources_of(on_cpu, nodes) == {"num_cpus": 1, "num_gpus": 0}
+    assert resources_of(on_gpu, nodes) == {"num_cpus": 1, "num_gpus": 1}
+    with pytest.raises(InputError, match="no node of the Ray cluster has a GPU"):
+        resources_of(on_gpu, nodes[:1])
+
+
+@needs_ray
 @pytest.mark.mininet
 def test_two_ray_nodes_without_the_users_files_give_the_local_table():
     arguments = "tiny.yaml", "--simulate", "--seeds=1-2", "--vary=training.epochs=[1, 2]"

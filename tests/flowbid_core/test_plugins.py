@@ -33,6 +33,12 @@ def test_parameters_are_converted_and_defaults_written_out(file):
     assert STRATEGY.create(spec).level == 0.5
 
 
+def test_an_annotation_may_name_what_only_a_type_checker_imports(tmp_path):
+    source = "class Mine:\n def __init__(self, n: int, like: Tensor = None): self.n = n\n bid = 0"
+    (tmp_path / "mine.py").write_text(source)
+    assert STRATEGY.create({"use": f"{tmp_path}/mine.py:Mine", "n": "3"}).n == 3
+
+
 def test_a_file_as_windows_saves_it_and_a_switch_with_no_type(tmp_path):
     source = "class Mine:\r\n def __init__(self, shy=True): self.shy = shy\r\n def bid(self): ..."
     (tmp_path / "MINE.PY").write_bytes(source.encode("utf-8-sig"))

@@ -12,6 +12,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import msgspec
 
+from flowbid_core.sockets import buffers
 from topology.emulation import system
 from topology.network import BACKGROUND_PORT, Network, Stream
 from topology.traffic import FRAME_BYTES
@@ -54,7 +55,7 @@ def _open_sender(
         sink.bind(address)
     with system.network_of(namespaces[stream.source]):
         source = socket.socket(type=socket.SOCK_DGRAM | socket.SOCK_NONBLOCK)
-        source.setsockopt(socket.SOL_SOCKET, system.SO_SNDBUFFORCE, _SEND_BUFFER)
+        buffers.enlarge_sending(source, _SEND_BUFFER)
         source.setsockopt(socket.SOL_UDP, _UDP_SEGMENT, _PAYLOAD)
         source.connect(address)
     return Sender(stream, began, source.detach(), sink.detach())

@@ -8,6 +8,7 @@ from collections.abc import Callable
 
 import mininet.net
 
+from flowbid_core.sockets import buffers
 from topology.emulation import nodes, patches, relay, system
 from topology.emulation.cgroups import Cgroup
 from topology.emulation.needs import Needs
@@ -17,7 +18,7 @@ from topology.network import Link, Network
 
 
 class _Net(mininet.net.Mininet):
-    def __init__(self, emulation: "Emulation") -> None:
+    def __init__(self, emulation: Emulation) -> None:
         mininet.net.Mininet.inited = True  # or it would raise machine-wide limits
         super().__init__(
             host=nodes.Host, switch=nodes.Switch, controller=None, link=nodes.Link, build=False
@@ -57,6 +58,7 @@ class Emulation:
     def connect(self, datapath: Datapath, seed: int) -> list[relay.Direction]:
         """Return what the relay must carry."""
         network, touched = self._network, self._needs.touched
+        self._datapath = datapath
         for name, switch in network.switches.items():
             self.net.addSwitch(
                 name,
@@ -80,6 +82,8 @@ class Emulation:
         self.net.addController("controller", nodes.Controller, port=openflow_port)
         self.net.start()
         self._wiring.verify()
+        if self._datapath == "userspace" and buffers.are_limited():
+            self._wiring.disown_queues()
 
     def set_link(self, a: str, b: str, up: bool) -> None:
         """Cut or mend a link. The switch at either end tells the controller."""

@@ -6,6 +6,7 @@ import shutil
 import subprocess
 from pathlib import Path
 
+TUN = Path("/dev/net/tun")
 PACKAGES = {
     "mnexec": "mininet",
     "ifconfig": "net-tools",
@@ -46,7 +47,7 @@ def has_kernel_datapath() -> bool:
 
 def has_taps() -> bool:
     """Whether there are tap interfaces, which the userspace datapath and the relay need."""
-    return Path("/dev/net/tun").exists()
+    return TUN.exists()
 
 
 def has_netem() -> bool:

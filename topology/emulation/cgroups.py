@@ -1,12 +1,12 @@
 """CPU limits for hosts, under cgroup v1 and v2.
 
-A run has one cgroup of its own, with one inside it for each limited host. No other is changed.
+A run has one cgroup of its own, with one inside it for each limited host. No other is changed,
+but for a container's own, which cannot hold them as it is made.
 Mininet's CPULimitedHost is not used: it knows v1 only, and leaves its cgroups behind.
 """
 
 import contextlib
 import errno
-import fcntl
 import os
 import re
 import secrets
@@ -37,7 +37,20 @@ class Cgroup:
         """The file into which a process's id is written to move it here, with its threads."""
         return self.folder / "cgroup.procs"
 
-    def limited(self, name: str, cores: float) -> "Cgroup":
+    @property
+    def hands_on_cpu(self) -> bool:
+        """Whether cgroups inside this one can limit processes."""
+        if self.version == 1:
+            return (self.folder / "cpu.cfs_quota_us").exists()
+        threaded = "threaded" in self.words("cgroup.type")
+        return "cpu" in self.words("cgroup.subtree_control") and not threaded
+
+    def words(self, name: str) -> list[str]:
+        """Return what one of its files says, if it has that file."""
+        file = self.folder / name
+        return file.read_text().split() if file.exists() else []
+
+    def limited(self, name: str, cores: float) -> Cgroup:
         """Make a cgroup inside this one, whose processes share `cores` between them."""
         period = max(_PERIOD_MICROSECONDS, round(_LEAST_QUOTA_MICROSECONDS / cores))
         quota = round(cores * period)
@@ -56,8 +69,8 @@ class Cgroup:
 
     def remove(self) -> None:
         """Remove this cgroup and those inside it. One that holds a process raises EBUSY."""
-        for folder, _, _ in os.walk(self.folder, topdown=False):
-            os.rmdir(folder)
+        for folder, _, _ in self.folder.walk(top_down=False):
+            folder.rmdir()
 
 
 def home(process: Path = Path("/proc/self")) -> Cgroup:
@@ -68,13 +81,17 @@ def home(process: Path = Path("/proc/self")) -> Cgroup:
     """
     for top, own in _hierarchies(process):
         for folder in (f for f in (own, *own.parents) if f.is_relative_to(top)):
-            handed_on = folder / "cgroup.subtree_control"
-            v2 = handed_on.exists() and "cpu" in handed_on.read_text().split()
-            if v2 or (folder / "cpu.cfs_quota_us").exists():
+            if Cgroup(folder).hands_on_cpu:
                 return Cgroup(folder)
+        in_container = Cgroup(top).words("cgroup.type")  # the machine's own top has no type
+        if "cpu" in Cgroup(top).words("cgroup.controllers"):
+            if in_container:
+                return Cgroup(top)
+            step = f"echo +cpu | sudo tee {top}/cgroup.subtree_control"
+            raise InputError(f"CPU limits need the cpu controller to be enabled; try `{step}`")
     raise InputError(
-        "CPU limits need a writable cgroup with the cpu controller; under cgroup v2, "
-        "try `echo +cpu | sudo tee /sys/fs/cgroup/cgroup.subtree_control`"
+        "CPU limits need a writable cgroup with the cpu controller; "
+        "in a container, start it with --privileged"
     )
 
 
@@ -89,10 +106,12 @@ def claim(cgroup: Cgroup) -> None:
     """
     parent = cgroup.folder.parent
     in_turn = _lock(parent)
+    if not Cgroup(parent).hands_on_cpu:
+        _hand_on_cpu(Cgroup(parent))
     for other in parent.iterdir():
         if _OURS.fullmatch(other.name):
             with contextlib.suppress(OSError):  # in use
-                os.close(_lock(other, fcntl.LOCK_NB))
+                os.close(_lock(other, wait=False))
                 Cgroup(other).remove()
     cgroup.folder.mkdir()
     _lock(cgroup.folder)
@@ -111,9 +130,28 @@ def release(cgroup: Cgroup) -> None:
         time.sleep(0.01)
 
 
-def _lock(folder: Path, flags: int = 0) -> int:
+def _hand_on_cpu(top: Cgroup) -> None:
+    """Let a container's own cgroup hold limited ones.
+
+    Its processes must first move into a child. With any left in it, enabling `cpu` would make it
+    a threaded cgroup, whose children can hold no process.
+    """
+    handed_on = top.folder / "cgroup.subtree_control"
+    handed_on.write_text("-cpu")
+    leaf = Cgroup(top.folder / "init")
+    leaf.folder.mkdir(exist_ok=True)
+    while processes := top.members.read_text().split():
+        for pid in processes:
+            with contextlib.suppress(ProcessLookupError):
+                leaf.members.write_text(pid)
+    handed_on.write_text("+cpu")
+
+
+def _lock(folder: Path, wait: bool = True) -> int:
+    import fcntl  # which Windows lacks
+
     descriptor = os.open(folder, os.O_RDONLY)
-    fcntl.flock(descriptor, fcntl.LOCK_EX | flags)
+    fcntl.flock(descriptor, fcntl.LOCK_EX if wait else fcntl.LOCK_EX | fcntl.LOCK_NB)
     return descriptor
 
 

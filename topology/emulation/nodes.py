@@ -101,7 +101,7 @@ class Switch(_Node, mininet.node.OVSSwitch):
         )
 
     @classmethod
-    def batchStartup(cls, switches: Sequence["Switch"]) -> Any:
+    def batchStartup(cls, switches: Sequence[Switch]) -> Any:
         return super().batchStartup(switches, lambda line, shell: system.run(*shlex.split(line)))
 
 

@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import signal
 import socket
 import subprocess
 import time
@@ -12,7 +11,8 @@ from pathlib import Path
 from typing import Literal
 
 from flowbid_core.errors import RunError
-from topology.emulation import capabilities, system
+from flowbid_core.sockets import buffers
+from topology.emulation import capabilities, pidfd, system
 
 Datapath = Literal["kernel", "userspace"]
 Start = Callable[[str, Sequence[str]], subprocess.Popen[bytes]]
@@ -40,8 +40,8 @@ class OpenVSwitch:
         for variable in ("OVS_RUNDIR", "OVS_DBDIR", "OVS_LOGDIR", "OVS_SYSCONFDIR"):
             os.environ[variable] = str(folder)
 
-    def start(self, user: int) -> None:
-        """Start both daemons, and let a user call `control`."""
+    def start(self) -> None:
+        """Start both daemons."""
         database, remote = str(self._folder / "conf.db"), self._folder / "db.sock"
         options = "--pidfile", "-vsyslog:off", "-vconsole:warn"
         system.run("ovsdb-tool", "create", database)
@@ -58,7 +58,6 @@ class OpenVSwitch:
         self._pid = self._start("ovs-vswitchd", command).pid
         self.control.symlink_to(f"ovs-vswitchd.{self._pid}.ctl")
         self._wait_for(self.control)
-        os.chown(self.control, user, -1)
 
     def enlarge_buffers(self) -> None:
         """Keep the daemon from dropping bursts, which stalls TCP for up to a second.
@@ -71,8 +70,8 @@ class OpenVSwitch:
         family = "netlink" if self.datapath == "kernel" else "packet"
         for sock in system.borrow_sockets(self._pid, family):
             with sock:
-                sock.setsockopt(socket.SOL_SOCKET, system.SO_RCVBUFFORCE, _RECEIVE_BUFFER)
-                sock.setsockopt(socket.SOL_SOCKET, system.SO_SNDBUFFORCE, _SEND_BUFFER)
+                buffers.enlarge_receiving(sock, _RECEIVE_BUFFER)
+                buffers.enlarge_sending(sock, _SEND_BUFFER)
 
     def stop(self) -> None:
         """Kill ovs-vswitchd, and close its ports' sockets side by side.
@@ -82,11 +81,10 @@ class OpenVSwitch:
         if not self._pid:
             return
         with contextlib.suppress(OSError):  # it has died already
-            pidfd = os.pidfd_open(self._pid)
+            daemon = pidfd.open(self._pid)
             sockets = system.borrow_sockets(self._pid, "packet")
-            signal.pidfd_send_signal(pidfd, signal.SIGKILL)
-            with contextlib.suppress(ChildProcessError):  # another thread has seen it end
-                os.waitid(os.P_PIDFD, pidfd, os.WEXITED | os.WNOWAIT)
+            pidfd.kill(daemon)
+            pidfd.wait(daemon)
             with ThreadPoolExecutor(_CLOSERS) as pool:
                 pool.map(socket.socket.close, sockets)
 

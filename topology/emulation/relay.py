@@ -19,7 +19,7 @@ from typing import NoReturn
 
 import msgspec
 
-from topology.emulation import system
+from topology.emulation import capabilities, system
 from topology.network import Conditions
 
 RING_FRAMES = 32_000
@@ -43,7 +43,7 @@ class Direction(msgspec.Struct, frozen=True):
 
 def open_tap(name: str, sending: Conditions) -> int:
     """Make an interface, and return the descriptor of its far end."""
-    tap = os.open("/dev/net/tun", os.O_RDWR | os.O_NONBLOCK)
+    tap = os.open(capabilities.TUN, os.O_RDWR | os.O_NONBLOCK)
     flags = _IFF_TAP | _IFF_NO_PI | _IFF_VNET_HDR
     fcntl.ioctl(tap, _TUNSETIFF, struct.pack("16sH22x", name.encode(), flags))
     # It then goes with its namespace. Removing each as it is closed would hold up the run's end.

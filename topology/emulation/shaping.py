@@ -17,6 +17,7 @@ from topology.emulation import system
 from topology.network import BACKGROUND_PORT, Conditions, Link
 from topology.traffic import FRAME_BYTES, MTU
 
+_COPIER = "copier"
 _SEGMENT_BYTES = 72_000  # one offloaded segment, with the headers of the frames that it stands for
 # An idle link passes a burst at once, so that a late timer costs no bandwidth.
 _SHORTEST_BURST_SECONDS, _LONGEST_BURST_SECONDS = 0.001, 0.02
@@ -49,6 +50,20 @@ def _needs_netem(link: Conditions) -> bool:
 def shape(ports: Sequence[Port]) -> None:
     """Shape interfaces of the calling thread's network namespace."""
     if lines := [line for port in ports for line in _commands(port)]:
+        system.run("tc", "-batch", "-", lines=lines)
+
+
+def disown(interfaces: Sequence[str]) -> None:
+    """Keep what waits in these interfaces' queues from counting against the socket that sent it.
+
+    The userspace datapath sends everything through one socket, whose limit only the machine's root
+    can raise. An ifb device hands each interface a copy of the packet, which no socket owns.
+    """
+    if interfaces:
+        system.run("ip", "link", "add", _COPIER, "txqueuelen", "32000", "up", "type", "ifb")
+        copy = f"u32 match u32 0 0 action mirred egress redirect dev {_COPIER}"
+        lines = [f"qdisc add dev {name} clsact" for name in interfaces]
+        lines += [f"filter add dev {name} egress protocol ip {copy}" for name in interfaces]
         system.run("tc", "-batch", "-", lines=lines)
 
 

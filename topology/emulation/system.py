@@ -1,26 +1,20 @@
 """Programs and system calls whose failure is an error, never a line in a log."""
 
 import contextlib
-import ctypes
 import os
 import socket
 import subprocess
 import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import TypeVar
 
 import msgspec
 
 from flowbid_core.errors import RunError
+from topology.emulation import pidfd
 
-Plan = TypeVar("Plan")
-
-SO_SNDBUFFORCE, SO_RCVBUFFORCE = 32, 33
-_CLONE_NEWNET = 0x40000000
-_PR_SET_THP_DISABLE = 41
+_HURRIED = -10  # niceness
 _OWN_NAMESPACE = "/proc/thread-self/ns/net"
-_SYS_PIDFD_GETFD = 438  # the same on every architecture
 
 
 def run(*command: str, lines: Sequence[str] = ()) -> str:
@@ -32,7 +26,13 @@ def run(*command: str, lines: Sequence[str] = ()) -> str:
     return done.stdout
 
 
-def take_plan(kind: type[Plan]) -> Plan:
+def hurry(pid: int) -> None:
+    """Let a process go before others, which only the machine's root may."""
+    with contextlib.suppress(PermissionError):
+        os.setpriority(os.PRIO_PROCESS, pid, _HURRIED)
+
+
+def take_plan[Plan](kind: type[Plan]) -> Plan:
     """Read a helper's plan from its input, and close its output to say that it is ready."""
     plan = msgspec.json.decode(sys.stdin.buffer.read(), type=kind)
     os.close(sys.stdout.fileno())
@@ -42,7 +42,7 @@ def take_plan(kind: type[Plan]) -> Plan:
 def new_namespace() -> int:
     """Make a network namespace, and return the descriptor by which init keeps it."""
     with _returning():
-        _call("unshare", _CLONE_NEWNET)
+        os.unshare(os.CLONE_NEWNET)
         return os.open(_OWN_NAMESPACE, os.O_RDONLY)
 
 
@@ -54,7 +54,7 @@ def path_of(namespace: int) -> str:
 def enter_network_of(namespace: int) -> None:
     """Move the calling thread into a network namespace."""
     with open(path_of(namespace)) as file:
-        _call("setns", file.fileno(), _CLONE_NEWNET)
+        os.setns(file, os.CLONE_NEWNET)
 
 
 @contextlib.contextmanager
@@ -71,17 +71,7 @@ def _returning() -> Iterator[None]:
         try:
             yield
         finally:
-            _call("setns", home.fileno(), _CLONE_NEWNET)
-
-
-def give_back_memory() -> None:
-    """Return to the kernel what this process has freed."""
-    _call("malloc_trim", 0)
-
-
-def refuse_huge_pages() -> None:
-    """Keep those that this process has, but give it and its children no more."""
-    _call("prctl", _PR_SET_THP_DISABLE, 1, 0, 0, 0)
+            os.setns(home, os.CLONE_NEWNET)
 
 
 def send_socket(over: socket.socket, sock: socket.socket) -> None:
@@ -102,10 +92,7 @@ def borrow_sockets(pid: int, family: str) -> list[socket.socket]:
     wanted = {f"socket:[{row.split()[-1]}]" for row in table}
     entries = Path(f"/proc/{pid}/fd").iterdir()
     numbers = [int(entry.name) for entry in entries if _target_of(entry) in wanted]
-    pidfd = os.pidfd_open(pid)
-    copies = [_call("syscall", _SYS_PIDFD_GETFD, pidfd, number, 0) for number in numbers]
-    os.close(pidfd)
-    return [socket.socket(fileno=copy) for copy in copies]
+    return [socket.socket(fileno=copy) for copy in pidfd.borrow(pid, numbers)]
 
 
 def _target_of(link: Path) -> str | None:
@@ -113,10 +100,3 @@ def _target_of(link: Path) -> str | None:
         return os.readlink(link)
     except FileNotFoundError:  # it was closed meanwhile
         return None
-
-
-def _call(function: str, *arguments: int) -> int:
-    result: int = getattr(ctypes.CDLL(None, use_errno=True), function)(*arguments)
-    if result < 0:
-        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
-    return result

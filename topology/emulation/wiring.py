@@ -30,6 +30,7 @@ class Wiring:
         self._namespaces = namespaces
         self._links = [link for link in network.links if link not in patched]
         self._owners_meet = needs.owners_meet
+        self._links_may_change = needs.links_may_fail
         self._mtu = traffic.multicast_mtu(network) if needs.multicast else traffic.MTU
         self._tcp = tcp.Tuning(network, needs.links_may_fail)
         self._background = background_by_hop(network)
@@ -55,6 +56,12 @@ class Wiring:
 
     def verify(self) -> None:
         shaping.verify(self._ports(*self._network.switches))
+
+    def disown_queues(self) -> None:
+        """Do `shaping.disown` for each port of a switch that has a queue, or may get one."""
+        hops = (hop for link in self._links for hop in ((link.a, link.b), (link.b, link.a)))
+        ports = [self._queues[hop] for hop in hops if hop[0] in self._network.switches]
+        shaping.disown([p.name for p in ports if self._links_may_change or p.conditions.bandwidth])
 
     def set_link(self, a: str, b: str, up: bool) -> None:
         # A host's end only loses its carrier: set down, it would forget its routes and neighbours.

@@ -65,7 +65,7 @@ def _speeds(drawing: Drawing, names: Mapping[str, str]) -> dict[Hop, float]:
     for a, b, values in drawing.edges:
         try:
             speed = float(values["linkspeedraw"])
-        except (KeyError, ValueError):
+        except KeyError, ValueError:
             continue
         if a != b and 0 < speed < math.inf:
             hop = names[a], names[b]

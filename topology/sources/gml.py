@@ -20,7 +20,7 @@ _DEEPEST = 100
 @dataclass(slots=True)
 class _Block:
     values: Attributes = field(default_factory=dict)
-    blocks: defaultdict[str, list["_Block"]] = field(default_factory=lambda: defaultdict(list))
+    blocks: defaultdict[str, list[_Block]] = field(default_factory=lambda: defaultdict(list))
 
 
 def count(text: str, kind: str) -> int:

@@ -11,7 +11,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from flowbid_core.errors import InputError, blamed_on, suggest
-from flowbid_core.plugins import PluginSpec, Slot
+from flowbid_core.plugins import PluginSpec, Slot, signature_of
 from flowbid_core.settings import Section, Several, validate
 from topology.graph import Draft, Graph, Node, Place
 from topology.link_settings import Changes, Layer
@@ -74,7 +74,7 @@ def _check_parameters(cls: type, given: Mapping[str, Any]) -> None:
     taken = [
         parameter.name
         for method in filter(inspect.isfunction, methods)
-        for parameter in list(inspect.signature(method).parameters.values())[1:]
+        for parameter in list(signature_of(method).parameters.values())[1:]
         if parameter.kind in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY)
     ]
     for key in given:

@@ -168,7 +168,7 @@ def test_an_archive_that_is_cut_short_or_reaches_outside_leaves_nothing(tmp_path
         load("cifar10", archive)
     with tarfile.open(archive, "w:gz") as tar:
         tar.addfile(tarfile.TarInfo("../../outside"), io.BytesIO())
-    with pytest.raises(InputError, match="lies outside"):
+    with pytest.raises(InputError, match="is outside"):
         load("cifar10", archive)
     assert list((cache / "unpacked").iterdir()) == []
 

@@ -39,7 +39,7 @@ def kill(process):
 
 
 @pytest.mark.parametrize("moment", ["while starting", "in a round", "at the prompt"])
-def test_kill_9_leaves_no_process_interface_or_socket(flowbid, moment):
+def test_kill_9_leaves_no_process_interface_or_socket(flowbid, any_user, moment):
     before = outside()
     live = flowbid.start("--cli" if moment == "at the prompt" else "training.rounds=10000")
     if moment == "while starting":
@@ -88,7 +88,7 @@ def test_a_stalled_plugin_ends_the_run(flowbid):
     assert "round 1 did not end in 1s" in run.error(1)
 
 
-def test_ctrl_c_stops_the_run_and_keeps_its_rounds(flowbid):
+def test_ctrl_c_stops_the_run_and_keeps_its_rounds(flowbid, any_user):
     live = flowbid.start("training.rounds=10000")
     live.read_until("Round 2")
     processes = sandbox_of(live)

@@ -8,7 +8,7 @@ import pytest
 
 from tests.harness import SMALL_FORWARD
 
-pytestmark = pytest.mark.mininet
+pytestmark = [pytest.mark.mininet, pytest.mark.usefixtures("any_user")]
 
 CONNECT = """
 import socket, sys

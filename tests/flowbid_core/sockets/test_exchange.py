@@ -117,7 +117,7 @@ repairs = st.builds(Repair, numbers, st.dictionaries(numbers, st.binary(max_size
 @given(st.lists(st.builds(Sent, numbers, numbers, numbers, numbers) | repairs, max_size=6))
 def test_no_part_of_a_multicast_raises_or_passes_the_limit(parts):
     with socket.socket(type=socket.SOCK_DGRAM) as sock:
-        receiver = multicast.Receiver(sock, "10.0.0.1", limit=1000)
+        receiver = multicast.Receiver([sock], "10.0.0.1", limit=1000)
         try:
             for part in parts:
                 if isinstance(part, Sent):

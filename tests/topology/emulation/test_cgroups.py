@@ -26,6 +26,8 @@ def home(tmp_path):
 
 def systemd(root, slice):
     return {
+        "cgroup.controllers": "cpu memory",
+        "user.slice/cgroup.controllers": root,
         "cgroup.subtree_control": root,
         "user.slice/cgroup.subtree_control": slice,
         "user.slice/user-1000.slice/cgroup.subtree_control": "memory pids",
@@ -41,6 +43,15 @@ def test_v2_takes_the_nearest_ancestor_that_hands_cpu_on(home, slice, found):
 def test_v2_without_the_controller_says_how_to_get_it(home):
     with pytest.raises(InputError, match=r"echo \+cpu"):
         home(f"0::/{SESSION}", "cgroup2 cgroup2 rw", systemd("memory pids", "memory pids"))
+
+
+@pytest.mark.parametrize(("kind", "handed_on"), [("domain", ""), ("domain threaded", "cpu")])
+def test_a_containers_own_cgroup_is_taken_and_known_to_need_preparing(
+    home, tmp_path, kind, handed_on
+):
+    files = {"cgroup.controllers": "cpu", "cgroup.type": kind, "cgroup.subtree_control": handed_on}
+    assert home("0::/", "cgroup2 cgroup2 rw", files) == "."
+    assert not cgroups.Cgroup(tmp_path / "top").hands_on_cpu
 
 
 def test_v1_stays_inside_the_processs_own_limit(home):
