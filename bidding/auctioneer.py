@@ -6,6 +6,7 @@ from typing import Protocol
 
 from flowbid_core.agents import Action, Received
 from flowbid_core.gathering import Gathering
+from flowbid_core.messages import Task
 
 MarginalBytes = Callable[[Sequence[str], int], Mapping[str, int]]
 """Given those hired and the model's bytes, the link bytes that each further owner would add.
@@ -19,7 +20,7 @@ class Connect:
     """Asks for an overlay from each consumer to its owners, to be up before the next action."""
 
     round: int
-    model_bytes: int
+    task: Task
     winners: Mapping[str, Collection[str]]
 
 

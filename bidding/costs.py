@@ -53,7 +53,10 @@ class Effort:
 
 @dataclass(frozen=True)
 class Costs:
-    """One owner's private costs. `spending` is for each epoch, if it rents."""
+    """One owner's private costs. `spending` is for each epoch, if it rents.
+
+    `cores` is the share of its CPU that it may use, which slows it and costs nothing.
+    """
 
     settings: CostSettings
     samples: int
@@ -61,6 +64,7 @@ class Costs:
     per_sample: float
     frequency_ghz: float
     spending: float | None = None
+    cores: float = 1.0
 
     def effort(self, epochs: int) -> Effort:
         common, ghz = self.settings, self.frequency_ghz
@@ -75,7 +79,7 @@ class Costs:
         return Effort(
             cost=self.per_sample * self.samples + computing,
             joules=epochs * joules,
-            seconds=epochs * bits * common.cycles_per_bit / hertz,
+            seconds=epochs * bits * common.cycles_per_bit / hertz / self.cores,
             provider_utility=earned,
         )
 

@@ -17,7 +17,9 @@ def check_workload(
     holdings: Mapping[str, Holding],
 ) -> tuple[TrainingSettings, int]:
     """Fetch the data if need be. Return `training` resolved for it, and all owners' samples."""
-    dataset, sizes = data.load(), dealing.sizes_of(data, seed, owners, holdings)
+    dataset = data.load()
+    with blamed_on("data.partition", "choose the sizes"):
+        sizes = dealing.sizes_of(data, seed, owners, holdings)
     dealing.require_enough(dataset, data, sizes)
     training = training.resolve(dataset)
     if file_of(data.partition):

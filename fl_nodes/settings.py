@@ -1,7 +1,6 @@
 """The scenario's `data` and `training` sections. The launcher reads these, so no torch here."""
 
-import functools
-import json
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Literal, Self
@@ -11,12 +10,12 @@ from pydantic import Field, PositiveFloat, PositiveInt
 
 from fl_nodes.datasets.catalog import DATASET, BuiltIn
 from fl_nodes.datasets.dataset import Dataset
-from fl_nodes.datasets.partition import PARTITION, Quantity
+from fl_nodes.datasets.partition import PARTITION
 from fl_nodes.learning.aggregators import AGGREGATOR, Combiner
 from fl_nodes.learning.models import MODEL
 from fl_nodes.learning.trainers import TRAINER
 from fl_nodes.specs import Spec, name_of
-from flowbid_core import seeds
+from flowbid_core import randomness, seeds
 from flowbid_core.errors import InputError, blamed_on
 from flowbid_core.settings import Section, Several, Span
 from flowbid_core.units import Duration
@@ -62,31 +61,29 @@ class DataSettings(Section):
         """Open the data set, fetching it if need be."""
         name = name_of(self.dataset)
         with blamed_on("data.dataset", f"load {name}"):
-            dataset = DATASET.create(self.dataset).load(self.path)
+            source = DATASET.create(self.dataset)
+            with randomness.seeded(0):  # the data is the same under every seed
+                dataset = source.load(self.path)
         if not isinstance(dataset, Dataset):
             raise InputError(f"data.dataset: {name}.load() must return an fl_nodes.Dataset")
         if dataset.classes < 2:
             raise InputError(f"data.dataset: {name} has only one class")
         return dataset
 
-    def samples_of(self, seed: int, owner: str) -> int:
-        if self.partition.get("use") == "quantity":
-            return _skewed(seed, self.owners, self.samples, json.dumps(self.partition))[owner]
-        return draw_samples(seed, owner, self.samples)
+    def sizes(self, seed: int, owners: Sequence[str]) -> list[int]:
+        """Return each owner's samples. A partition with `resize` may share them out anew."""
+        sizes = [draw_samples(seed, owner, self.samples) for owner in owners]
+        own_seed = seeds.derive(seed, "quantity")
+        if resize := getattr(PARTITION.create(self.partition, own_seed), "resize", None):
+            with randomness.seeded(own_seed):
+                sizes = [int(size) for size in resize(sizes, np.random.default_rng(own_seed))]
+            if len(sizes) != len(owners) or min(sizes) < 1:
+                raise InputError("data.partition: resize() must give each owner a size from 1")
+        return sizes
 
 
 def draw_samples(seed: int, owner: str, span: tuple[int, int]) -> int:
     return seeds.stream(seed, "samples", owner).randint(*span)
-
-
-@functools.lru_cache(1)  # every owner's size depends on all the others'
-def _skewed(seed: int, count: int, span: tuple[int, int], spec: str) -> dict[str, int]:
-    owners = [f"o{number}" for number in range(1, count + 1)]
-    partition = PARTITION.create(json.loads(spec))
-    assert isinstance(partition, Quantity)
-    rng = np.random.default_rng(seeds.derive(seed, "quantity"))
-    sizes = partition.resize([draw_samples(seed, owner, span) for owner in owners], rng)
-    return dict(zip(owners, sizes, strict=True))
 
 
 class TrainingSettings(Section):

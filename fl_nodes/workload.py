@@ -5,7 +5,6 @@ import hashlib
 import zlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -22,7 +21,6 @@ from fl_nodes.settings import DataSettings, Holding, TrainingSettings
 from fl_nodes.specs import code_of, name_of
 from fl_nodes.twins import Job, Twins
 from flowbid_core import seeds
-from flowbid_core.errors import RunError
 from flowbid_core.events import Score
 from flowbid_core.messages import GlobalModel, Listing, Task
 
@@ -64,6 +62,7 @@ class Workload:
         self._unpacked: WeakKeyDictionary[GlobalModel, Weights | None] = WeakKeyDictionary()
         self._twins = Twins()
         self.bits_per_sample = learner.bits_per_sample
+        self.codec = Codec(training.bits, learner.layout.parts)
         self.task = Task(
             name_of(training.model),
             self._learner.model_bytes * training.bits // 32,
@@ -71,19 +70,17 @@ class Workload:
             training.batch_size,
             training.learning_rate,
             training.bits,
+            self.codec.scale_bytes,
         )
 
-    @functools.cached_property
     def fingerprint(self) -> str:
-        """A digest of all that decides a round's training: settings, code and the data itself."""
+        """Return a digest of the settings, the user's files as they are now, and the data."""
         training = self._training
         settings = self.seed, training.model_dump(exclude={"rounds"}), list(self._shards)
         digest = hashlib.sha256(repr(settings).encode())
-        code = sorted(Path(__file__).parent.rglob("*.py"))  # a checkout changes within one version
         for spec in training.model, training.trainer, training.aggregator:
-            code += code_of(spec)
-        for file in code:
-            digest.update(file.read_bytes())
+            for file in code_of(spec):
+                digest.update(file.read_bytes())
         weights = self._learner.fresh(0)  # a model may load them from a file
         for array in *self._arrays(), weights:
             digest.update(repr(array.shape).encode())
@@ -120,9 +117,11 @@ class Workload:
             self._unpacked[model] = self._unpack(model)
         return self._unpacked[model]
 
-    def aggregator(self) -> Aggregator:
+    def aggregator(self, purpose: str | int) -> Aggregator:
         """Return a new aggregator, for one model. It is a Combiner if it needs updates apart."""
-        return guard(AGGREGATOR.create(self._training.aggregator), self._learner.trainable)
+        seed = seeds.derive(self.seed, "aggregator", purpose)
+        plugin = AGGREGATOR.create(self._training.aggregator, seed)
+        return guard(plugin, self._learner.layout.trainable, seed)
 
     def trainer(self, host: str) -> Trainer:
         """Return a new trainer, for its host to keep."""
@@ -173,9 +172,8 @@ class Workload:
             yield from (shard.indices, shard.labels)
 
     def _unpack(self, model: GlobalModel) -> Weights | None:
-        codec = Codec(self.task.bits)
-        size = len(model.weights) // codec.dtype.itemsize
-        scales = 0 if codec.bits == 32 else 4 * codec.blocks(size)
+        codec = self.codec
+        scales = 0 if codec.bits == 32 else codec.scale_bytes
         if (len(model.weights), len(model.scales)) != (self.task.model_bytes, scales):
             return None
         with np.errstate(all="ignore"):
@@ -187,12 +185,7 @@ class Workload:
         seed = seeds.derive(self.seed, "training", owner, round)
         examples = Selection(self._inputs, self._rows[shard.indices], shard.labels)
         scored_on = self._validation if job.scored else None
-        local = self._learner.train(trainer, weights, examples, job.task, seed, scored_on)
-        if not np.isfinite(local.update).all():
-            raise RunError(
-                f"{owner}'s training diverged in round {round}; lower training.learning_rate"
-            )
-        return local
+        return self._learner.train(trainer, weights, examples, job.task, seed, scored_on)
 
 
 def _checksum(arrays: Iterable[NDArray[Any]], checksum: int = 0) -> int:

@@ -6,10 +6,14 @@ From Python, `flowbid.run` plays a scenario and `flowbid.load` opens a run folde
 import importlib
 from typing import TYPE_CHECKING
 
+from flowbid import shadowing
+
 if TYPE_CHECKING:
     from flowbid.api import InputError, Run, RunError, load, run
 
 __all__ = ["InputError", "Run", "RunError", "load", "run"]
+
+shadowing.bind_our_packages()
 
 
 def __getattr__(name: str) -> object:

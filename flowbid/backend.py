@@ -1,26 +1,41 @@
 """What the two backends have in common: how one is asked for a round, and who asks."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Protocol
 
 from msgspec.structs import replace
 
+from flowbid.faults.repeats import Repeats
 from flowbid.faults.saboteur import Saboteur, Victim
 from flowbid.results import Results
 from flowbid.scenario import Experiment
 from flowbid_core.events import Incident, RoundEnded
 from flowbid_core.notices import Flow, Notice
+from flowbid_core.units import format_duration
 
 Sink = Callable[[Notice], None]
 
+_NAMES_SHOWN = 10
+
+
+def too_long(round: int, limit: float, at_work: Iterable[str]) -> str:
+    """Say that a round has passed `timeouts.round`, and which hosts were still computing."""
+    late = f"round {round} did not end in {format_duration(limit)} (timeouts.round)"
+    hosts = sorted(at_work)
+    return f"{late}; still at work: {', '.join(hosts[:_NAMES_SHOWN])}" if hosts else late
+
 
 class Timeline:
-    """A sink that puts the round, and the time into it, on each incident."""
+    """A sink that puts the round, and the time into it, on each incident.
+
+    It leaves out one for which `is_repeat` holds.
+    """
 
     def __init__(self, sink: Sink, clock: Callable[[], float]) -> None:
         self._sink = sink
         self._clock = clock
+        self.is_repeat: Callable[[Incident], bool] = lambda incident: False
         self.begin(0)
 
     def begin(self, round: int) -> None:
@@ -28,6 +43,8 @@ class Timeline:
 
     def __call__(self, notice: Notice) -> None:
         if isinstance(notice, Incident):
+            if self.is_repeat(notice):
+                return
             notice = replace(notice, round=self.round, seconds=self._clock() - self._began)
         self._sink(notice)
 
@@ -53,6 +70,10 @@ class Driver:
         self.network = experiment.network
         self.backend = backend
         self.results = results
+        repeats = Repeats(experiment.network, results.incidents)
+        backend.timeline.is_repeat = repeats.include
+        for owner in repeats.back:
+            backend.timeline(Incident("returned", owner))
         self.saboteur = Saboteur(experiment, backend, backend.timeline, results.incidents)
 
     def step(self) -> None:

@@ -10,11 +10,11 @@ from pathlib import Path
 from flowbid import signals
 from flowbid.backend import Driver, Sink
 from flowbid.report import files
-from flowbid.results import Results
+from flowbid.results import Results, untrained
 from flowbid.sandbox import requirements
 from flowbid.scenario import Experiment
 from flowbid.storage import folder
-from flowbid.storage.checkpoints import Checkpoints
+from flowbid.storage.checkpoints import FOLDER, Checkpoints
 from flowbid.storage.recorder import Recorder
 from flowbid.storage.resume import Past, is_finished, origin_of, recover
 from flowbid.terminal import progress, tables, views
@@ -60,7 +60,8 @@ def run(experiment: Experiment, options: Options, began: float) -> Results:
 
 def resume(path: Path, options: Options, began: float) -> Results:
     """Go on from the last whole round of the run in `path`, on its own backend. As `run`."""
-    results = folder.read(path)
+    # After a loss of power, an earlier checkpoint may agree with a record that is cut short.
+    results = folder.read(path, whole=not any((path / FOLDER).glob("round-*")))
     if options.simulate and results.measured:
         raise InputError(f"--simulate: the run in {path} began in Mininet, and must end there")
     if is_finished(path, results):
@@ -158,6 +159,8 @@ def _conclude(
             recorder.finish()
     if results.scored:
         progress.say(tables.rendered(views.closing(results)))
+    for line in untrained.lines(results):
+        progress.say(f"\n{line}")
     if status == "stopped":
         progress.say(f"\nTo go on: {folder.resume_command(recorder.path)}")
     took = f"{status.capitalize()} after {ended.seconds:.1f} s"

@@ -29,7 +29,8 @@ from bidding.forward.totals import Totals
 from fl_nodes import direct
 from flowbid import scenario_file
 from flowbid.scenario import resolve
-from flowbid.storage import cache
+from flowbid.storage import cache, code
+from flowbid_core import importing, randomness
 from flowbid_core.errors import InputError, suggest
 from flowbid_core.events import BidderFaulted, Listed, Sale
 from flowbid_core.plugins import Context
@@ -59,7 +60,9 @@ class Market:
     `faults` what went wrong with any bidder.
     """
 
+    @randomness.preserved()
     def __init__(self, scenario: str | Path = "forward", *overrides: str) -> None:
+        importing.forget_edited()
         experiment = resolve(scenario_file.load(str(scenario), overrides))
         self._scenario, network = experiment.scenario, experiment.network
         settings = self._scenario.market
@@ -75,6 +78,8 @@ class Market:
         self._owners = network.owners
         cast = experiment.cast()
         self._workload = cast.workload
+        self._fingerprint = cast.workload.fingerprint()
+        self._shared_state = experiment.shared_state
         self._conducts = {owner: cast.conduct(owner) for owner in self._owners}
         listings = {owner: conduct.listing() for owner, conduct in self._conducts.items()}
         self._samples = {owner: listing.samples for owner, listing in listings.items()}
@@ -91,12 +96,14 @@ class Market:
         self.sales: dict[int, list[Sale]] = {}
         self.faults: list[BidderFaulted] = []
 
+    @randomness.preserved()
     def play(self) -> dict[str, Totals]:
         """Play the whole market from the start, and return `totals`."""
         self._playing = None
         next(self._auctions(seat=None), None)
         return self.totals
 
+    @randomness.preserved()
     def reset(self, seat: str = "c1") -> Request:
         """Start over with you in place of one consumer's bidder; return your first request."""
         if seat not in self.labels:
@@ -104,6 +111,7 @@ class Market:
         self._playing = self._auctions(seat)
         return next(self._playing)
 
+    @randomness.preserved()
     def step(self, bid: float) -> Step:
         """Bid on the current request."""
         if not self._playing:
@@ -118,6 +126,7 @@ class Market:
         """Return what a consumer has seen, the warm-up included."""
         return self._buyers[consumer].history
 
+    @randomness.preserved()
     def accuracy(self, consumer: str) -> float:
         """Train on the owners that a consumer won in the last session, and return the accuracy."""
         session = max(self.sales)
@@ -129,9 +138,10 @@ class Market:
 
     def _auctions(self, seat: str | None) -> Generator[Request]:
         settings, seed = self._settings, self._scenario.seed
+        shared = self._shared_state()
         house = House(settings, seed, self._owners)
         bidders: dict[str, Any] = {
-            c: self._yours if c == seat else settings.bidder_of(c) for c in self.labels
+            c: self._yours if c == seat else settings.bidder_of(c, seed) for c in self.labels
         }
         buyers = self._buyers = {
             name: Buyer(name, settings, bidder, seed, len(self._owners))
@@ -152,22 +162,29 @@ class Market:
                 for name, buyer in buyers.items():
                     observation = buyer.hear(sale.price if sale.winner == name else None)
                     if name == seat:
-                        self._heard = observation, utilities[owner] if observation.won else None
-                if sale.winner and sale.price and not stage.warmup:
+                        self._heard = observation, utilities.get(owner) if observation.won else None
+                if sale.winner and sale.price and owner in utilities and not stage.warmup:
                     self.totals[sale.winner].add(sale.price, utilities[owner], self._samples[owner])
-            for name, buyer in buyers.items():
-                buyer.learn({s.owner: utilities[s.owner] for s in sales if s.winner == name})
+            for sale in sales:
+                if sale.winner and sale.price and sale.owner not in utilities:  # it is void
+                    house.refund(sale.winner, sale.price)
+            shared.check()
+            for buyer in buyers.values():
+                buyer.learn(utilities)
                 self.faults += (e for e in buyer.take_events() if isinstance(e, BidderFaulted))
 
     def _load_utilities(self, stage: Stage) -> dict[str, float]:
         """Train every owner once for this session, unless the cache on disk has the answer."""
-        versions = [importlib.metadata.version(package) for package in ("flowbid", "torch")]
+        versions = code.DIGEST, *map(importlib.metadata.version, ("numpy", "torch"))
         idle = [owner for owner, conduct in self._conducts.items() if not conduct.works]
-        recipe = versions, self._workload.fingerprint, idle, stage.session, stage.round
+        recipe = versions, self._fingerprint, idle, stage.session, stage.round
         name = hashlib.sha256(repr(recipe).encode()).hexdigest()
-        saved = cache.text(
-            f"utilities/{name}.json",
-            lambda: json.dumps(direct.gains(self._workload, stage, self._conducts)),
-        )
-        utilities: dict[str, float] = json.loads(saved)
+
+        def measure() -> str:
+            measured = direct.gains(self._workload, stage, self._conducts)
+            if self._workload.fingerprint() != self._fingerprint:  # some of it may have been run
+                raise InputError("a plug-in's file has changed since this Market was made")
+            return json.dumps(measured)
+
+        utilities: dict[str, float] = json.loads(cache.text(f"utilities/{name}.json", measure))
         return utilities

@@ -62,7 +62,7 @@ def replay(
         _check(option, given, low, high)
     outcomes = {}
     with contextlib.redirect_stdout(sys.stderr):  # a bidder's prints would spoil the JSON
-        bidders = _create(bidder)
+        bidders = _create(bidder, seed)
         past, future = log.read_history(history), log.read_requests(requests)
         terms = engine.default_terms(past, future, budget, episode)
         terms = dataclasses.replace(
@@ -97,7 +97,7 @@ def _check(option: str, given: float | None, low: float, high: float) -> None:
         raise InputError(f"--{option} should be from {low:,} to {high:,}, got {given}")
 
 
-def _create(choices: list[str] | None) -> dict[str, Bidder]:
+def _create(choices: list[str] | None, seed: int) -> dict[str, Bidder]:
     """Build each bidder. It goes by its name, or by all that was typed if the name recurs."""
     from bidding.bidders import BIDDER
 
@@ -105,7 +105,7 @@ def _create(choices: list[str] | None) -> dict[str, Bidder]:
     specs = {choice: _parse(choice) for choice in choices or slot.builtins}
     names = [respell(spec["use"], slot.builtins) for spec in specs.values()]
     return {
-        name if names.count(name) == 1 else choice: slot.create(slot.resolve(spec))
+        name if names.count(name) == 1 else choice: slot.create(slot.resolve(spec), seed)
         for name, (choice, spec) in zip(names, specs.items(), strict=True)
     }
 

@@ -9,14 +9,17 @@ from pydantic import Field
 from bidding.forward.settings import ForwardSettings
 from bidding.reverse.settings import ReverseSettings
 from bidding.settings import MarketSettings
+from fl_nodes.agents.pacing import Pacing
 from fl_nodes.checks import check_workload
 from fl_nodes.population import roster
 from fl_nodes.population.groups import Population
 from fl_nodes.settings import DataSettings, TrainingSettings
+from fl_nodes.specs import file_of
 from flowbid.faults import schedule
 from flowbid.faults.settings import Fault
 from flowbid_core.events import FORMAT, BackendName, Forward, RunStarted
 from flowbid_core.settings import Section, Several
+from flowbid_core.state import SharedState
 from flowbid_core.units import Duration
 from sdn_app.settings import Mandate, NetworkSettings
 from topology.network import Network
@@ -64,7 +67,26 @@ class Experiment:
         from fl_nodes.agents.cast import Cast
 
         s = self.scenario
-        return Cast(s.seed, s.data, s.training, s.market, s.population)
+        last_faults: dict[int, float] = {}
+        for fault in s.events:
+            last_faults[fault.round] = max(fault.after, last_faults.get(fault.round, 0.0))
+        cores = {name: host.cpu for name, host in self.network.hosts.items() if host.cpu}
+        pacing = Pacing(s.training.deadline, last_faults)
+        return Cast(s.seed, s.data, s.training, s.market, s.population, pacing, cores)
+
+    def shared_state(self) -> SharedState:
+        """Return a watch on the plug-ins' own variables, for hosts that share this process."""
+        s, market = self.scenario, self.scenario.market
+        model, trainer = s.training.model, s.training.trainer
+        consumer = [model, s.training.aggregator]
+        if isinstance(market, ForwardSettings):
+            hosts = [[s.network.planner], *([*consumer, bidder] for bidder in market.bidders)]
+            hosts += [[model, trainer]] * s.data.owners
+        else:
+            members = roster.enrol(s.population, s.data.owners, s.seed).values()
+            hosts = [[s.network.planner, market.mechanism], consumer]
+            hosts += ([model, trainer, m.group.strategy or market.strategy] for m in members)
+        return SharedState([*filter(None, map(file_of, specs))] for specs in hosts)
 
     def opening(self, backend: BackendName) -> RunStarted:
         """Return the first event of a run of this experiment, if that backend can play it."""

@@ -31,7 +31,8 @@ _FILE = re.compile(r".+\.(py(:\w+)?|gml|graphml)", re.IGNORECASE)
 def load(name: str, overrides: Iterable[str] = ()) -> Scenario:
     """Read a file or a built-in scenario, then apply each `key.path=value` in turn."""
     path, values = read(name, BUILT_IN, "scenario")
-    values = {} if values is None else values
+    if values is None:  # more likely a file that was not saved than a wish for the defaults
+        raise InputError(f"{name} has no settings; for the defaults, write `seed: 0` in it")
     if not isinstance(values, dict):
         raise InputError(f"{name} is not a scenario; it should hold keys such as `seed: 0`")
     values = anchored(values, path.parent)  # the paths of --set start at the working folder

@@ -2,10 +2,16 @@
 
 import contextlib
 import signal
+import sys
+import threading
 from collections.abc import Callable, Iterator
 
 # Windows, where the simulator runs, has no SIGHUP.
 _TERMINATING = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
+if sys.platform == "win32":
+    _OVERDUE = signal.SIGBREAK
+else:  # not SIGALRM, which times a bidder
+    _OVERDUE = signal.SIGUSR1
 
 
 class Terminated(BaseException):
@@ -19,6 +25,35 @@ def raise_on_termination() -> None:
     for number in _TERMINATING:
         if signal.getsignal(number) is not signal.SIG_IGN:  # as under nohup
             signal.signal(number, terminate)
+
+
+def send_to_self(number: int) -> None:
+    """Have the main thread handle a signal, from any thread."""
+    if sys.platform == "win32":  # where os.kill would end the process at once
+        signal.raise_signal(number)
+    else:  # which also wakes the main thread from a system call
+        signal.pthread_kill(threading.main_thread().ident or 0, number)
+
+
+class Overdue(BaseException):
+    """Not an Exception, so that a plug-in's own `except Exception` lets it through."""
+
+
+@contextlib.contextmanager
+def limited(seconds: float) -> Iterator[None]:
+    """Raise Overdue in a block of the main thread that takes longer."""
+
+    def interrupt(_number: int) -> None:
+        raise Overdue
+
+    timer = threading.Timer(seconds, send_to_self, [_OVERDUE])
+    with handling(_OVERDUE, interrupt):
+        timer.start()
+        try:
+            yield
+        finally:
+            timer.cancel()
+            timer.join()
 
 
 @contextlib.contextmanager

@@ -36,7 +36,10 @@ class Bid(Struct, frozen=True):
 
 
 class Task(Struct, frozen=True):
-    """`model_bytes` is the model's size as it travels, at `bits` to a weight."""
+    """`model_bytes` is the model's size as it travels, at `bits` to a weight.
+
+    `scale_bytes` is the size of a number for each of its blocks, which share a scale.
+    """
 
     model: str
     model_bytes: int
@@ -44,16 +47,22 @@ class Task(Struct, frozen=True):
     batch_size: int
     learning_rate: float
     bits: int = 32
+    scale_bytes: int = 0
+
+    @property
+    def download_bytes(self) -> int:
+        """At 32 bits the model goes down as floats, and needs no scales."""
+        return self.model_bytes if self.bits == 32 else self.model_bytes + self.scale_bytes
 
 
 class Outcome(Struct, frozen=True):
     """What came of a winning bid: the local model's quality, and whether it was accepted.
 
-    A winner that has not `delivered` is never accepted or paid, and its quality is 0.
+    A winner that has not `delivered` is never accepted or paid, and has no quality.
     """
 
     bid: Bid
-    quality: float
+    quality: float | None
     accepted: bool
     caught: str | None = None
     delivered: bool = True
@@ -134,7 +143,7 @@ class Listing(_Message, frozen=True):
 class Ready(_Message, frozen=True):
     """Consumer to auctioneer, as each round begins."""
 
-    model_bytes: int
+    task: Task
 
 
 class Lot(_Message, frozen=True):
@@ -208,6 +217,10 @@ class GlobalModel(_Message, frozen=True, eq=False, weakref=True):
     weights: bytes
     scales: bytes
     sent_at: float
+
+
+class Busy(_Message, frozen=True):
+    """Winner to consumer: by its modelled speed it has finished, but the emulator has not."""
 
 
 class Trained(_Message, frozen=True):
@@ -302,6 +315,7 @@ Message = (
     | Overlay
     | Gone
     | GlobalModel
+    | Busy
     | Trained
     | Regroup
     | Verdict

@@ -92,6 +92,13 @@ class Kept(_Signal, frozen=True):
     state: bytes
 
 
+class Computing(_Signal, frozen=True):
+    """From a host in Mininet, as heavy work begins and ends, so that a stuck one can be named."""
+
+    host: str
+    begun: bool
+
+
 class Failed(_Signal, frozen=True):
     cause: str
     trace: str
@@ -108,4 +115,4 @@ class Failed(_Signal, frozen=True):
 Order = Begin | ListFlows | Amend | HandOver
 Milestone = Listening | Programmed | Opened | Connected | Counted | Flows | HandedOver
 """What a backend waits for."""
-Notice = AnyEvent | Milestone | ModelFile | Kept | Failed
+Notice = AnyEvent | Milestone | ModelFile | Kept | Computing | Failed

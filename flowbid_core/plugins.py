@@ -6,31 +6,27 @@ The parameters are checked against the signature of the class.
 
 import contextlib
 import functools
-import importlib.machinery
-import importlib.util
 import inspect
 import math
 import os
 import random
 import re
-import sys
 from annotationlib import Format, ForwardRef
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from types import ModuleType
 from typing import Annotated, Any
 
 from pydantic import BeforeValidator, create_model
 from pydantic_core import PydanticSerializationError, to_jsonable_python
 
-from flowbid_core import seeds
+from flowbid_core import randomness, seeds
 from flowbid_core.errors import InputError, blamed_on, suggest
 from flowbid_core.events import Logged
+from flowbid_core.importing import import_file
 from flowbid_core.reading.files import expanded
 from flowbid_core.reading.spelling import respell
 from flowbid_core.settings import Section, validate
-from flowbid_core.state.names import PLUGIN
 
 IN_FILE = re.compile(r"(?P<file>.+\.py):(?P<name>\w+)", re.IGNORECASE)
 
@@ -52,6 +48,10 @@ class Context:
     def rng(self) -> random.Random:
         """A stream of this host's own for this round, the same on both backends."""
         return seeds.stream(self.seed, "plug-in", self.host, self.round)
+
+    def seeded(self, *purpose: str | int) -> contextlib.AbstractContextManager[None]:
+        """Seed the global generators for one call of a plug-in. flowbid does this itself."""
+        return randomness.seeded(seeds.derive(self.seed, "global", self.host, self.round, *purpose))
 
     def log(self, **figures: float) -> None:
         """Put named figures into the run's events."""
@@ -88,13 +88,15 @@ class Slot[T]:
         # By way of its type, so that a duration keeps its unit.
         return spec | parameters.model_construct().model_dump(include=plain, warnings=False)
 
-    def create(self, spec: PluginSpec) -> T:
+    def create(self, spec: PluginSpec, seed: int = 0) -> T:
+        """`seed` is for a constructor that draws from the global generators."""
         given = dict(spec)
         use = given.pop("use")
         with blamed_on(self.key, f"load {use}"):
             cls = self._find(use)
             checked = validate(_parameters_of(cls), given, self.key)
-            plugin: T = cls(**{name: getattr(checked, name) for name in given})
+            with randomness.seeded(seed):
+                plugin: T = cls(**{name: getattr(checked, name) for name in given})
         return plugin
 
     def _find(self, use: str) -> Any:
@@ -114,19 +116,6 @@ class Slot[T]:
         if missing := [method for method in self.methods if not hasattr(classes[name], method)]:
             raise InputError(f"{self.key}: {name} has no method {', '.join(missing)}")
         return classes[name]
-
-
-@functools.cache
-def import_file(path: Path) -> ModuleType:
-    # The file may import its neighbours, but under neither name may it shadow our packages.
-    sys.path.append(str(path.parent))
-    name = f"{PLUGIN}{seeds.derive(0, str(path)):x}"
-    loader = importlib.machinery.SourceFileLoader(name, str(path))  # also of FILE.PY
-    spec = importlib.util.spec_from_file_location(name, path, loader=loader)
-    assert spec
-    module = sys.modules[name] = importlib.util.module_from_spec(spec)
-    loader.exec_module(module)
-    return module
 
 
 def signature_of(function: Callable[..., object]) -> inspect.Signature:

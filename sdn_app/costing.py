@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from bidding.auctioneer import Closed
 from flowbid_core.events import CostCounted, LinkBytes
+from flowbid_core.messages import Task
 from sdn_app import meter
 from sdn_app.plan import Plan
 from sdn_app.prediction import Predictor
@@ -27,10 +28,10 @@ class Costing:
         closed: Closed,
         plans: Collection[Plan],
         counts: Mapping[Rule, int],
-        transfer: tuple[int, float],
+        transfer: tuple[Task, float],
         span: tuple[float, float],
     ) -> Iterator[CostCounted]:
-        """`transfer` is the model's bytes and when it left, and `span` the time counted."""
+        """`transfer` is the task and when its model left, and `span` the time counted."""
         network = self._network
         uploading = [_uploading(plan, closed.accepted[plan.consumer]) for plan in plans]
         control = _parts(meter.control_bytes(counts, network), network.consumers)

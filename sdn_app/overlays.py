@@ -7,7 +7,7 @@ from dataclasses import replace
 from bidding.auctioneer import Closed, Connect
 from flowbid_core.agents import Action, Send, Wake
 from flowbid_core.events import Incident, OverlayCause, OverlayInstalled
-from flowbid_core.messages import AUCTIONEER, Gone, Overlay, Regroup
+from flowbid_core.messages import AUCTIONEER, Gone, Overlay, Regroup, Task
 from flowbid_core.plugins import Context
 from sdn_app.costing import Costing
 from sdn_app.fabric import Diff, Fabric, steps
@@ -21,6 +21,7 @@ from sdn_app.settings import NetworkSettings
 from topology.network import Hop, Network
 
 _CUT_OFF = "it is cut off"
+_NO_TASK = Task(model="", model_bytes=0, epochs=0, batch_size=0, learning_rate=0.0)
 
 
 class Overlays:
@@ -31,7 +32,7 @@ class Overlays:
     def __init__(
         self, network: Network, settings: NetworkSettings, seed: int, fabric: Fabric
     ) -> None:
-        self.planning = Planning(network, settings)
+        self.planning = Planning(network, settings, seed)
         self._network = network
         self._kind = settings.overlay
         self._fabric = fabric
@@ -45,7 +46,7 @@ class Overlays:
         self._control = control_rules(network)
         self._plans: dict[str, Plan] = {}
         self._rules: dict[str, frozenset[Rule]] = dict.fromkeys(network.consumers, frozenset())
-        self._wanted = Connect(0, 0, {})
+        self._wanted = Connect(0, _NO_TASK, {})
         self._context = Context(seed, AUCTIONEER, 0)
         self._gone: dict[str, str] = {}
         self._untold: set[str] = set()
@@ -133,7 +134,7 @@ class Overlays:
 
     def close(self, closed: Closed, now: float) -> Iterator[Action]:
         assert self._opened_at is not None
-        transfer = self._wanted.model_bytes, self._opened_at
+        transfer = self._wanted.task, self._opened_at
         span = self._closed_at or self._opened_at, now
         self._opened_at, self._closed_at = None, now
         counts = self._meter.close_round()
@@ -151,7 +152,7 @@ class Overlays:
 
     def _install(self, drafts: Sequence[Plan], cause: OverlayCause) -> Iterator[OverlayInstalled]:
         drafts = [replace(p, gone=frozenset(self._gone).intersection(p.winners)) for p in drafts]
-        size = self._wanted.model_bytes
+        size = self._wanted.task.model_bytes
         plans = self.planning.route(drafts, size, self._moved, self._load, self._context)
         changed = [p for p in plans if cause == "auction" or p != self._plans[p.consumer]]
         before = _joined(self._rules[plan.consumer] for plan in changed)

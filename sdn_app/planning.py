@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import pairwise
 
+from flowbid_core import seeds
 from flowbid_core.errors import RunError
 from flowbid_core.plugins import Context
 from sdn_app.plan import Pair, Plan, as_tree
@@ -20,10 +21,10 @@ class Planning:
 
     REBUILT = ("network", "paths", "_settings", "_reach")
 
-    def __init__(self, network: Network, settings: NetworkSettings) -> None:
+    def __init__(self, network: Network, settings: NetworkSettings, seed: int = 0) -> None:
         self.adopt(network)
         self._settings = settings
-        self._planner = PLANNER.create(settings.planner)
+        self._planner = PLANNER.create(settings.planner, seeds.derive(seed, "planner"))
         self.poll: float | None = getattr(self._planner, "poll", None)
 
     def adopt(self, network: Network) -> None:
@@ -92,10 +93,13 @@ class Planning:
         return route if route and all(b in links[a] for a, b in pairwise(route)) else None
 
     def _ask(self, demands: list[Demand], survey: Survey, context: Context) -> dict[Pair, Route]:
-        answer = self._planner.route(demands, survey, context) if demands else []
-        if not isinstance(answer, Iterable):
-            raise self._fault(f"gave {answer!r}, not a list of routes,", context)
-        routes = list(answer)
+        if not demands:
+            return {}
+        with context.seeded("route", demands[0].source):
+            answer = self._planner.route(demands, survey, context)
+            if not isinstance(answer, Iterable):
+                raise self._fault(f"gave {answer!r}, not a list of routes,", context)
+            routes = list(answer)
         if len(routes) != len(demands):
             raise self._fault(f"gave {len(routes)} routes for {len(demands)} demands", context)
         for demand, route in zip(demands, routes, strict=True):

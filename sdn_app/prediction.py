@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
-from flowbid_core.messages import AUCTIONEER
+from flowbid_core.messages import AUCTIONEER, Task
 from flowbid_core.sockets import multicast
 from sdn_app.plan import Pair, Plan
 from topology import traffic
@@ -40,29 +40,33 @@ class Predictor:
         self._mtu = traffic.multicast_mtu(network)
         self._frames = traffic.frames_per_segment(network)
 
-    def predict(self, plans: Sequence[Plan], size: int, at: float) -> dict[str, Prediction]:
-        """Predict transfers of `size` bytes that begin `at` seconds after the network came up."""
-        likely = self._seconds(plans, size, at, self._capacity.finish)
+    def predict(self, plans: Sequence[Plan], task: Task, at: float) -> dict[str, Prediction]:
+        """Predict a task's transfers, which begin `at` seconds after the network came up."""
+        likely = self._seconds(plans, task, at, self._capacity.finish)
         longest = likely
         if self._network.background:
-            longest = self._seconds(plans, size, at, self._capacity.latest_finish)
+            longest = self._seconds(plans, task, at, self._capacity.latest_finish)
         predictions = {}
         for plan in plans:
-            name, links = plan.consumer, self._links(plan, size)
+            name, links = plan.consumer, self._links(plan, task)
             lossy = any(self._network.neighbours[a][b].loss for a, b in links)
             predictions[name] = Prediction(links, likely[name], None if lossy else longest[name])
         return predictions
 
-    def _links(self, plan: Plan, size: int) -> Counter[Hop]:
-        links: Counter[Hop] = Counter()
+    def _links(self, plan: Plan, task: Task) -> Counter[Hop]:
+        links, size = Counter[Hop](), task.download_bytes
         if plan.multicast:
             links.update(dict.fromkeys(_tree(plan), datagram_bytes(size, self._mtu)))
-        uploads = ((pair, size) for pair in plan.parents.items())
+        uploads = [(pair, task.model_bytes) for pair in plan.parents.items()]
         for pair, payload in (*self._downloads(plan, size), *uploads):
             for route, part in plan.legs(pair, payload):
                 data, answers = traffic.counted_bytes(part, self._frames)
                 links.update(dict.fromkeys(pairwise(route), data))
                 links.update(dict.fromkeys(pairwise(plan.route(*pair[::-1])), answers))
+        # Each winner reports its peaks, and each that is to upload is told its factors.
+        reports = [(winner, plan.consumer) for winner in plan.winners]
+        for pair in *reports, *((plan.consumer, owner) for owner in plan.parents):
+            links.update(dict.fromkeys(pairwise(plan.route(*pair)), task.scale_bytes))
         return +links
 
     def _downloads(self, plan: Plan, size: int) -> Iterator[tuple[Pair, float]]:
@@ -72,12 +76,12 @@ class Predictor:
             yield pair, share * size
 
     def _seconds(
-        self, plans: Sequence[Plan], size: int, at: float, finish: Finish
+        self, plans: Sequence[Plan], task: Task, at: float, finish: Finish
     ) -> dict[str, float]:
         """Consumers send at the same time, and take turns on the links that they share."""
-        downloaded = self._downloaded(plans, size, at, finish)
+        downloaded = self._downloaded(plans, task.download_bytes, at, finish)
         judged = {p.consumer: downloaded[p.consumer] + self._regrouping(p) for p in plans}
-        summed = self._summed(plans, size, judged, finish)
+        summed = self._summed(plans, task.model_bytes, judged, finish)
         return {plan.consumer: summed[plan.consumer] - at for plan in plans}
 
     def _downloaded(

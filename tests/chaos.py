@@ -15,7 +15,7 @@ from pathlib import Path
 import pytest
 
 from fl_nodes.learning.aggregation import Summed
-from fl_nodes.learning.codec import Codec, rounding_seed
+from fl_nodes.learning.codec import rounding_seed
 from flowbid import scenario_file
 from flowbid.scenario import resolve
 from flowbid_core.errors import InputError
@@ -113,7 +113,8 @@ def audit_books(run):
 
 def audit_model(run, experiment):
     """The model is, bit for bit, what the accepted updates give when each is added once."""
-    workload, codec = experiment.cast().workload, Codec(32)
+    workload = experiment.cast().workload
+    codec = workload.codec
     weights = workload.fresh("c1")
     void = {event["round"] for event in run.events("Incident") if event["kind"] == "no_quorum"}
     for judged in run.events("ModelsJudged"):
@@ -125,7 +126,7 @@ def audit_model(run, experiment):
             owner: workload.train(owner, workload.trainer(owner), round, weights, workload.task)[0]
             for owner in samples
         }
-        total = Summed(codec, len(weights), samples, {o: codec.peaks(updates[o]) for o in samples})
+        total = Summed(codec, samples, {o: codec.peaks(updates[o]) for o in samples})
         for owner, update in updates.items():
             seed = rounding_seed(workload.seed, owner, round)
             total.add(owner, 0, codec.encode(update, total.factors[owner], seed))

@@ -1,3 +1,4 @@
+import gc
 import os
 
 import pytest
@@ -17,6 +18,10 @@ def pytest_runtest_setup(item):
             requirements.require_machine()
         except InputError as obstacle:
             (pytest.fail if os.environ.get("CI") else pytest.skip)(str(obstacle))
+
+
+def pytest_sessionfinish():
+    gc.unfreeze()  # or triton would report its frozen objects as leaks
 
 
 @pytest.fixture(params=["the tester", "no sudo"])

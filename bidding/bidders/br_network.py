@@ -60,7 +60,7 @@ def win_loss(w: Tensor, won: Tensor) -> Tensor:
 
 
 class Network:
-    """Trained as it is made. `winners_only` leaves out Eq. 23, and with it every lost row."""
+    """Trained as it is made. With `winners_only`, Eq. 23 runs over the won rows alone."""
 
     def __init__(
         self, history: History, max_bid: int, winners_only: bool, rng: np.random.Generator
@@ -128,9 +128,10 @@ class Network:
             p = torch.softmax(heads[:, 1:], dim=1)
             loss = _UTILITY_WEIGHT * utility_loss(heads[winner, 0], torch.from_numpy(y[wins]))
             loss += price_loss(p[winner, price[wins]])
-            if bid is not None and not winners_only:
-                w = win_probabilities(p)[which, bid[rows]]
-                loss += win_loss(w, torch.from_numpy(won[rows]))
+            if bid is not None:
+                counted, requests = (wins, winner) if winners_only else (rows, which)
+                w = win_probabilities(p)[requests, bid[counted]]
+                loss += win_loss(w, torch.from_numpy(won[counted]))
             weights.descend(loss * (len(history) / batch), step)
         return weights.layers()
 

@@ -4,6 +4,7 @@ A loser is told nothing of a lot but that it lost: not the price, nor who won, n
 """
 
 import functools
+from collections import Counter
 from collections.abc import Iterator, Sequence, Set
 
 from bidding.auctioneer import Closed, Connect, Missed, Step
@@ -23,6 +24,7 @@ from flowbid_core.messages import (
     Receipt,
     Result,
     Sealed,
+    Task,
 )
 
 
@@ -32,6 +34,7 @@ class ForwardAuctioneer:
     REBUILT = ("_stages", "_owners", "_distances", "_features")
 
     _stage: Stage
+    _task: Task
 
     def __init__(
         self,
@@ -50,13 +53,13 @@ class ForwardAuctioneer:
         self._absent: Set[str] = frozenset()
         self._left: Set[str] = frozenset()
         self._listings: dict[str, Listing] = {}
-        self._model_bytes = 0
         self._lots: list[str] = []
         self._bids: dict[str, int | None] = {}
         self._sales: list[Sale] = []
         self._held: dict[str, dict[str, int]] = {}  # each consumer's owners, and their prices
         self._hired: dict[str, dict[str, int]] = {}  # those of them that are here for this round
         self._delivered: dict[str, list[str]] = {}
+        self._rounds_delivered = Counter[str]()  # of this session
 
     def enrol(self, greeting: Received) -> bool:
         sender, message = greeting.sender, greeting.message
@@ -83,7 +86,7 @@ class ForwardAuctioneer:
         match message:
             case Ready():
                 self._stage = self._stages[message.round - 1]
-                self._model_bytes = message.model_bytes
+                self._task = message.task
                 yield from self._open_session() if self._stage.opens_session else self._hand_over()
             case Sealed():
                 self._sell(self._lots[message.lot])
@@ -108,6 +111,7 @@ class ForwardAuctioneer:
     def _open_session(self) -> Iterator[Step]:
         self._lots, self._sales = list(filter(self._is_here, self._house.open(self._stage))), []
         self._held = {consumer: {} for consumer in self._consumers}
+        self._rounds_delivered.clear()
         yield from self._put_up()
 
     def _put_up(self) -> Iterator[Step]:
@@ -133,20 +137,20 @@ class ForwardAuctioneer:
             for consumer, prices in self._held.items()
         }
         self.awaited = Gathering(Delivered, round, self._consumers)
-        yield Connect(round, self._model_bytes, self._hired)
+        yield Connect(round, self._task, self._hired)
         for consumer, prices in self._hired.items():
             samples = {owner: self._listings[owner].samples for owner in prices}
             yield Send(consumer, Hired(round, samples, self._last_paid(consumer)))
 
     def _settle(self) -> Iterator[Step]:
-        """An owner's price buys the whole session, and is paid once its first round is in."""
-        round, opening = self._stage.round, self._stage.opens_session
+        """An owner's price buys the whole session, and is paid in parts, as it delivers."""
+        round = self._stage.round
         paid: dict[str, float] = {}
         for consumer, prices in self._hired.items():
-            if opening:
-                self._void_undelivered(consumer)
-            payments = {o: float(self._held[consumer].get(o, 0) * opening) for o in prices}
+            payments = dict.fromkeys(prices, 0.0)
+            payments |= {o: self._instalment(o, prices[o]) for o in self._delivered[consumer]}
             paid |= payments
+            self._refund(consumer)
             yield PaymentsBooked(round, consumer, payments)
         delivered = {owner for owners in self._delivered.values() for owner in owners}
         told = [owner for owner in self._owners if owner in paid or self._is_here(owner)]
@@ -159,9 +163,19 @@ class ForwardAuctioneer:
         if self.awaited.complete:
             yield self._close()
 
-    def _void_undelivered(self, consumer: str) -> None:
-        for owner in self._held[consumer].keys() - self._delivered[consumer]:
-            self._house.refund(consumer, self._held[consumer].pop(owner))
+    def _instalment(self, owner: str, price: int) -> float:
+        before = self._stage.earned(price, self._rounds_delivered[owner])
+        self._rounds_delivered[owner] += 1
+        return float(self._stage.earned(price, self._rounds_delivered[owner]) - before)
+
+    def _refund(self, consumer: str) -> None:
+        """Give back what will not be earned. A sale is void if its first round is not delivered."""
+        held = self._held[consumer]
+        for owner in list(held):
+            delivered = self._rounds_delivered[owner]
+            if self._stage.closes_session or not delivered:
+                price = held.pop(owner)
+                self._house.refund(consumer, price - self._stage.earned(price, delivered))
 
     def _close(self) -> Closed:
         self.awaited = Gathering(Ready, self._stage.round + 1, self._consumers)

@@ -14,7 +14,7 @@ from flowbid_core.plugins import Context
 
 
 class Buyer:
-    """Each session: `open`, `fit`, then `bid` and `hear` for each lot, then `learn`."""
+    """Each session: `open`, `fit`, then `bid` and `hear` for each lot, `learn` and `close`."""
 
     REBUILT = ("_settings",)
 
@@ -55,7 +55,8 @@ class Buyer:
 
     def fit(self) -> None:
         if not self._stage.warmup:
-            self._seat.fit(self.history, self._terms, self._context)
+            with self._context.seeded("fit"):
+                self._seat.fit(self.history, self._terms, self._context)
 
     def request(self, features: Features) -> Request:
         return Request(features, None, self._budget_left, self._requests_left, self._terms)
@@ -67,7 +68,8 @@ class Buyer:
             drawn = self._context.rng.randint(0, min(self._warmup_ceiling, self._terms.max_bid))
             bid = min(drawn, self._budget_left)
         else:
-            bid = self._seat.bid(request, self._context)
+            with self._context.seeded("bid", self.lots_seen):
+                bid = self._seat.bid(request, self._context)
         self._placed = request, bid
         self._records.add(features, bid or 0)
         return bid
@@ -80,19 +82,32 @@ class Buyer:
         self._records[-1] = self._records[-1]._replace(price=price)
         observation = Observation(request, bid or 0, price)
         if not self._stage.warmup:
-            self._seat.observe(observation, self._context)
+            with self._context.seeded("observe", self.lots_seen):
+                self._seat.observe(observation, self._context)
         return observation
 
     def learn(self, utilities: Mapping[str, float]) -> None:
         """Complete the session's records with the measured utility of each owner won.
 
-        One that has none never delivered, so it was worth nothing, and its price comes back.
+        One that has none never delivered. That sale is void, and is taken out of the history.
         """
-        for place, record in enumerate(self._records[self._opened_at :], self._opened_at):
+        session = self._records[self._opened_at :]
+        del self._records[self._opened_at :]
+        for record in session:
+            owner = str(record.features["owner"])
+            if record.price is None:
+                self._records.append(record)
+            elif owner in utilities:
+                self._records.append(record._replace(utility=utilities[owner]))
+            else:
+                self._budget_left += record.price
+
+    def close(self, delivered: Mapping[str, int]) -> None:
+        """Take back what the session's owners have not earned, given the rounds of each."""
+        for record in self._records[self._opened_at :]:
             if record.price is not None:
-                owner = str(record.features["owner"])
-                self._budget_left += 0 if owner in utilities else record.price
-                self._records[place] = record._replace(utility=utilities.get(owner, 0.0))
+                rounds = delivered.get(str(record.features["owner"]), 0)
+                self._budget_left += record.price - self._stage.earned(record.price, rounds)
 
     def take_events(self) -> Iterator[Logged | BidderFaulted]:
         yield from self._context.take_logged()

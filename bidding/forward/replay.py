@@ -16,6 +16,7 @@ from bidding.forward import protocol
 from bidding.forward.bidder import Bidder, Features, Observation, Request, Terms
 from bidding.forward.history import History
 from bidding.forward.seat import Seat
+from flowbid_core import randomness
 from flowbid_core.plugins import Context
 
 _HOST = "c1"
@@ -62,9 +63,11 @@ def replay(
     seat = Seat(bidder, timeout, faults.append)
     own = copy.deepcopy(history)  # so that a bidder which edits it misleads no other
     began = time.perf_counter()
-    seat.fit(own, terms, Context(seed, _HOST, 0))
+    fitting = Context(seed, _HOST, 0)
+    with randomness.preserved(), fitting.seeded("fit"):
+        seat.fit(own, terms, fitting)
     fitted = time.perf_counter()
-    with seat.watched():
+    with randomness.preserved(), fitting.seeded("bids"), seat.watched():
         won = np.fromiter(_auctions(seat, requests, terms, seed), bool)
     return Outcome(
         wins=int(won.sum()),

@@ -11,6 +11,7 @@ from bidding.forward import protocol
 from bidding.forward.bidder import Bidder, Terms
 from flowbid_core.errors import InputError
 from flowbid_core.plugins import PluginSpec
+from flowbid_core.seeds import derive
 from flowbid_core.settings import Label, Section, Several, Span, validate
 from flowbid_core.units import Duration
 
@@ -36,12 +37,21 @@ class _Entry(Section):
 
 @dataclass(frozen=True)
 class Stage:
-    """Where a round lies. Sessions count from 1, the warm-up included."""
+    """Where a round lies. Sessions count from 1, the warm-up included.
+
+    `rounds` is how many the session has.
+    """
 
     round: int
     session: int
     warmup: bool
     opens_session: bool
+    closes_session: bool = True
+    rounds: int = 1
+
+    def earned(self, price: int, delivered: int) -> int:
+        """Return what an owner has earned of its price, with so many rounds delivered."""
+        return -(-price * delivered // self.rounds)
 
 
 class ForwardSettings(Section):
@@ -94,8 +104,8 @@ class ForwardSettings(Section):
     def label_of(self, consumer: str) -> str:
         return str(self._entry(consumer)["label"])
 
-    def bidder_of(self, consumer: str) -> Bidder:
-        return BIDDER.create(_parameters(self._entry(consumer)))
+    def bidder_of(self, consumer: str, seed: int) -> Bidder:
+        return BIDDER.create(_parameters(self._entry(consumer)), derive(seed, "bidder", consumer))
 
     def terms_of(self, consumer: str, owners: int) -> Terms:
         requests = owners * self._sessions_a_budget
@@ -130,8 +140,17 @@ class ForwardSettings(Section):
         stages: list[Stage] = []
         for session in range(1, self.warmup_sessions + self.sessions + 1):
             warmup = session <= self.warmup_sessions
-            for step in range(1 if warmup else rounds):
-                stages.append(Stage(len(stages) + 1, session, warmup, opens_session=not step))
+            own = 1 if warmup else rounds
+            for step in range(1, own + 1):
+                stage = Stage(
+                    round=len(stages) + 1,
+                    session=session,
+                    warmup=warmup,
+                    opens_session=step == 1,
+                    closes_session=step == own,
+                    rounds=own,
+                )
+                stages.append(stage)
         return stages
 
     @property

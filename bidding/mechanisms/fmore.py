@@ -12,6 +12,9 @@ from pydantic import Field, NonNegativeFloat, PositiveInt
 
 from bidding import Auction, Bid, InputError, Merit, Requirements, Tender, hire_until
 
+# With these, both resources count for an owner of the default 500 samples and 2 GHz.
+_FREQUENCY_WEIGHTS = {"additive": 30.0, "complementary": 175.0, "cobb-douglas": 0.3}
+
 
 class FMore(Auction):
     """Scores s(resources) - price, and pays the price. `weights` name a bid's resources.
@@ -23,11 +26,13 @@ class FMore(Auction):
     def __init__(
         self,
         scoring: Literal["additive", "complementary", "cobb-douglas"] = "additive",
-        weights: dict[str, NonNegativeFloat] = {"samples": 0.7, "frequency": 0.3},  # noqa: B006
+        weights: dict[str, NonNegativeFloat] | None = None,
         winners: PositiveInt | None = None,
         psi: Annotated[float, Field(ge=0.01, le=1)] = 1.0,
     ) -> None:
         super().__init__(payment="bid")
+        if weights is None:
+            weights = {"samples": 0.7, "frequency": _FREQUENCY_WEIGHTS[scoring]}
         if not weights:
             raise InputError("market.mechanism.weights: name at least one resource")
         self.scoring, self.weights, self.winners, self.psi = scoring, weights, winners, psi

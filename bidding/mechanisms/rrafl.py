@@ -51,7 +51,7 @@ class Rrafl:
             raise InputError("its prices are not truthful under market.network_weight")
 
     def announce(self, context: Tender) -> Mapping[str, float]:
-        return {}
+        return {"pays_rejected": 1}
 
     def clear(self, bids: Sequence[Bid], requirements: Requirements, context: Tender) -> Clearing:
         scores = {bid.owner: -bid.price / self.reputation(bid.owner) for bid in bids}
@@ -66,16 +66,18 @@ class Rrafl:
 
     def settle(self, outcomes: Sequence[Outcome], context: Tender) -> Mapping[str, float]:
         """A model that Eq. 7 rejects costs its owner reputation, but not this round's pay."""
+        qualities = {o.bid.owner: o.quality for o in outcomes if o.quality is not None}
+        judged = [outcome for outcome in outcomes if outcome.delivered]
         payments = {
             o.bid.owner: self._unit_price * self.reputation(o.bid.owner)
-            for o in outcomes
+            for o in judged
             if not o.caught
         }
-        best = max((outcome.quality for outcome in outcomes), default=0.0) or 1.0
-        for outcome in outcomes:
+        best = max(qualities.values(), default=0.0) or 1.0
+        for outcome in judged:
             owner, record = outcome.bid.owner, self._record
             record[owner, outcome.accepted] += 1
-            earned = trust(record[owner, True], record[owner, False]) * outcome.quality / best
+            earned = trust(record[owner, True], record[owner, False]) * qualities[owner] / best
             mixed = self.recency * earned + (1 - self.recency) * self.reputation(owner)
             self._reputations[owner] = max(mixed, _LEAST)
         return payments

@@ -7,7 +7,7 @@ from typing import Literal
 
 from pydantic import NonNegativeFloat
 
-from bidding.reverse.critical import Merit, critical_prices
+from bidding.reverse.critical import ByMerit, Merit, critical_prices
 from bidding.reverse.mechanism import Clearing
 from bidding.reverse.reward import reward
 from bidding.reverse.tender import Score, Tender
@@ -61,13 +61,12 @@ class Auction:
 
     def clear(self, bids: Sequence[Bid], requirements: Requirements, context: Tender) -> Clearing:
         merits = {bid.owner: self.merit(bid) for bid in bids}
-
-        def score(bid: Bid) -> float:
-            return merits[bid.owner].score(bid.price)
-
+        score = ByMerit(merits)
         scores = {bid.owner: score(bid) for bid in bids}
         if self.payment != "critical":
             return Clearing(self.hire(bids, score, requirements, context), scores)
+        if not score.falls_with_price:
+            raise ValueError("critical prices need a merit whose units are above zero")
         able = [bid for bid in bids if bid.price <= min(self._limit(bid), context.budget)]
         order = list(context.best_first(able, score))
         self._critical = critical_prices(
@@ -83,7 +82,10 @@ class Auction:
         return hire_until(requirements.samples, ranked)
 
     def settle(self, outcomes: Sequence[Outcome], context: Tender) -> Mapping[str, float]:
-        return {o.bid.owner: self.due(o.bid, o.quality) if o.accepted else 0.0 for o in outcomes}
+        return {
+            o.bid.owner: self.due(o.bid, o.quality) if o.accepted and o.quality is not None else 0.0
+            for o in outcomes
+        }
 
     def due(self, bid: Bid, quality: float) -> float:
         """Return what an accepted model earns."""

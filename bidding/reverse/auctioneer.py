@@ -31,6 +31,7 @@ from flowbid_core.messages import (
     Result,
     Winners,
 )
+from flowbid_core.seeds import derive
 
 
 class ReverseAuctioneer:
@@ -44,7 +45,7 @@ class ReverseAuctioneer:
     ) -> None:
         (consumer,) = market.consumers
         self._market = market
-        self._mechanism: Mechanism = MECHANISM.create(market.mechanism)
+        self._mechanism: Mechanism = MECHANISM.create(market.mechanism, derive(seed, "mechanism"))
         self._purse = market.purse()
         target = market.target_quality
         self._schedule = Schedule(target, market.give_up_after) if target else None
@@ -137,7 +138,7 @@ class ReverseAuctioneer:
         self.awaited = Gathering(Outcomes, round, [self._consumer])
         required = self._requirements.samples
         yield AuctionCleared(round, self._consumer, required, bids, scores, winners)
-        yield Connect(round, self._requirements.task.model_bytes, {self._consumer: winners})
+        yield Connect(round, self._requirements.task, {self._consumer: winners})
         yield Send(self._consumer, Winners(round, tuple(self._bids[owner] for owner in winners)))
 
     def _surcharges(self, hired: Sequence[str]) -> dict[str, float]:
@@ -178,7 +179,8 @@ class ReverseAuctioneer:
         yield from self._go_on()
 
     def _ask(self, method: str, kind: type, *arguments: object) -> Any:
-        answer = getattr(self._mechanism, method)(*arguments, self._context)
+        with self._context.seeded(method):
+            answer = getattr(self._mechanism, method)(*arguments, self._context)
         if not isinstance(answer, kind):
             got = type(answer).__name__
             raise self._fault(f"returned {got} from {method}, not a {kind.__name__}")

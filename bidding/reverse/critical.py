@@ -7,7 +7,7 @@ true cost is an owner's best price (Myerson's condition for a truthful auction).
 import bisect
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from msgspec import Struct
 
@@ -26,6 +26,20 @@ class Merit(Struct, frozen=True, gc=False):
     def price(self, score: float) -> float:
         """Return the price at which the bid would have this score."""
         return self.value - score * self.units
+
+
+class ByMerit:
+    """Scores each owner's bid by its merit."""
+
+    def __init__(self, merits: Mapping[str, Merit]) -> None:
+        self._merits = merits
+
+    def __call__(self, bid: Bid) -> float:
+        return self._merits[bid.owner].score(bid.price)
+
+    @property
+    def falls_with_price(self) -> bool:
+        return all(merit.units > 0 for merit in self._merits.values())
 
 
 def critical_prices(

@@ -26,10 +26,12 @@ class Outlook:
     accepted: float = 0.0
     hired: float = 0.0
     quality: float = 1.0
+    paid: float = 0.0
 
     def update(self, position: Position) -> None:
         if last := position.last:
             self.accepted = _MEMORY * self.accepted + last.accepted
+            self.paid = _MEMORY * self.paid + (1 if last.accepted or last.payment > 0 else 0)
             self.hired = _MEMORY * self.hired + last.won
         # What it last reached fades too, towards the hope with which it began.
         fresh = position.quality
@@ -39,17 +41,23 @@ class Outlook:
     def acceptance(self) -> float:
         return (self.accepted + _BENEFIT_OF_DOUBT) / (self.hired + _BENEFIT_OF_DOUBT)
 
+    def chance_of_pay(self, call: Call) -> float:
+        """Under the rule `pays_rejected`, only a win that was dropped or caught goes unpaid."""
+        if not call.rules.get("pays_rejected"):
+            return self.acceptance
+        return (self.paid + _BENEFIT_OF_DOUBT) / (self.hired + _BENEFIT_OF_DOUBT)
+
     def utility(self, call: Call, samples: int, cost: float, quality: float) -> float:
         """Return what a win is expected to bring, at the best price that the rules allow."""
         if (rate := call.rules.get("reward_per_sample")) is not None:
-            return owner_utility(self.acceptance, rate * samples, quality, cost)
-        return self.acceptance * call.rules.get("reserve", math.inf) * samples - cost
+            return owner_utility(self.chance_of_pay(call), rate * samples, quality, cost)
+        return self.chance_of_pay(call) * call.rules.get("reserve", math.inf) * samples - cost
 
     def price(self, call: Call, samples: int, cost: float, margin: float) -> float | None:
         """Return the break-even price plus a margin, or None if a win would bring a loss."""
         if self.utility(call, samples, cost, self.quality) < 0:
             return None
         # A price that is paid must also cover the rounds of training for nothing.
-        least = cost if "reward_per_sample" in call.rules else cost / self.acceptance
+        least = cost if "reward_per_sample" in call.rules else cost / self.chance_of_pay(call)
         most = call.rules.get("reserve", math.inf) * samples
         return min(least * (1 + margin), most) if least <= most else None

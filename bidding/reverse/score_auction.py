@@ -18,10 +18,14 @@ def winning_score(weights: Sequence[float], resources: Sequence[float], price: f
 
 @dataclass(kw_only=True)
 class ScoreAuction(Auction):
-    """By default a price only ranks its bid, and Eq. 6 pays. A tie goes to the lower number."""
+    """By default a price only ranks its bid, and Eq. 6 pays. A tie goes to the lower number.
+
+    The paper's weight of 0.3 is taken for each 10 MHz. The frequency's term is then about half of
+    a price, as in the paper's example. For each GHz, it would decide nothing.
+    """
 
     samples_weight: float = 0.7
-    frequency_weight: float = 0.3
+    frequency_weight: float = 30.0
 
     def announce(self, context: Tender) -> Mapping[str, float]:
         weights = {"samples_weight": self.samples_weight, "frequency_weight": self.frequency_weight}

@@ -37,7 +37,8 @@ class Tender(Context):
         """Yield bids from the highest score down; a tie goes to the earlier.
 
         A bid ranks by its price with its surcharge, as if every bid yielded so far were hired.
-        `score` may be asked at other prices too, and must not rise with the price.
+        So `score` is also asked at other prices. It is asked less often if it has a true attribute
+        `falls_with_price`, which promises that no higher price scores better.
         `admit` is asked of each bid as its turn comes, and may pass it over.
         """
         if not self.surcharges:
@@ -51,9 +52,9 @@ def _surcharged(
     admit: Callable[[Bid], bool],
     surcharges: Surcharges,
 ) -> Iterator[Bid]:
-    """A surcharge can only set a bid back, so a bid is not charged until it leads without one.
+    """A bid joins the queue anew with each change, and only its latest entry counts.
 
-    After that it joins the queue anew with each change, and only its latest entry counts.
+    Where a surcharge can only set a bid back, it is not charged until it leads without one.
     """
 
     def charge(place: int) -> None:
@@ -63,7 +64,8 @@ def _surcharged(
 
     hired: list[str] = []
     extras = dict(surcharges(hired))
-    ranks = [-score(bid) for bid in bids]
+    is_lazy = getattr(score, "falls_with_price", False)
+    ranks = [-score(bid) if is_lazy else -math.inf for bid in bids]
     uncharged = sorted(range(len(bids)), key=ranks.__getitem__)[::-1]
     queue: list[tuple[float, int]] = []
     latest: dict[str, tuple[float, int]] = {}

@@ -1,5 +1,8 @@
 """Building every host's agent from the scenario, the same way for both backends."""
 
+import dataclasses
+from collections.abc import Mapping
+
 from bidding.costs import draw_costs
 from bidding.forward.settings import ForwardSettings
 from bidding.reverse.settings import STRATEGY, ReverseSettings
@@ -7,19 +10,20 @@ from bidding.settings import MarketSettings
 from fl_nodes.agents.conduct import Conduct
 from fl_nodes.agents.forward_consumer import ForwardConsumer
 from fl_nodes.agents.owner import Owner
+from fl_nodes.agents.pacing import Pacing
 from fl_nodes.agents.reverse_consumer import ReverseConsumer
 from fl_nodes.population import roster
 from fl_nodes.population.groups import Population
 from fl_nodes.settings import DataSettings, TrainingSettings
 from fl_nodes.workload import Workload
-from flowbid_core import state
+from flowbid_core import seeds, state
 from flowbid_core.agents import Agent
 from flowbid_core.errors import InputError
 from flowbid_core.tether import Tethered
 
 
 class Cast:
-    """Creating one loads the data."""
+    """Creating one loads the data. `cores` has the hosts' CPU limits."""
 
     def __init__(
         self,
@@ -28,7 +32,11 @@ class Cast:
         training: TrainingSettings,
         market: MarketSettings,
         population: Population | None,
+        pacing: Pacing,
+        cores: Mapping[str, float],
     ) -> None:
+        self._pacing = pacing
+        self._cores = cores
         self._training = training
         self._market = market
         self._members = members = roster.enrol(population, data.owners, seed)
@@ -58,7 +66,9 @@ class Cast:
         member, market, workload = self._members[name], self._market, self.workload
         size = workload.listing(name).samples, workload.bits_per_sample
         costs = draw_costs(member.costs(market.costs), workload.seed, name, *size)
+        costs = dataclasses.replace(costs, cores=min(self._cores.get(name, 1.0), 1.0))
         strategy = None
         if isinstance(market, ReverseSettings):
-            strategy = STRATEGY.create(member.group.strategy or market.strategy)
-        return Owner(name, costs, workload, strategy, self.conduct(name))
+            seed = seeds.derive(workload.seed, "strategy", name)
+            strategy = STRATEGY.create(member.group.strategy or market.strategy, seed)
+        return Owner(name, costs, workload, strategy, self.conduct(name), self._pacing)

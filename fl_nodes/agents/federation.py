@@ -14,8 +14,9 @@ import numpy as np
 from fl_nodes.agents.upload import Arrivals
 from fl_nodes.learning.aggregation import Average, KeptApart, Summed
 from fl_nodes.learning.aggregators import Weights
-from fl_nodes.learning.codec import Codec
+from fl_nodes.learning.codec import LARGEST
 from fl_nodes.settings import TrainingSettings
+from fl_nodes.workload import Workload
 from flowbid_core.agents import (
     Action,
     Compute,
@@ -31,12 +32,12 @@ from flowbid_core.agents import (
 from flowbid_core.events import Incident, ModelAggregated, Score
 from flowbid_core.messages import (
     AUCTIONEER,
+    Busy,
     GlobalModel,
     Gone,
     Overlay,
     Regroup,
     Stuck,
-    Task,
     Trained,
     Update,
     Verdict,
@@ -45,20 +46,23 @@ from flowbid_core.messages import (
 Judge = Callable[[Mapping[str, Trained]], Mapping[str, int]]
 """Given the winners' reports, returns the samples of those that are accepted."""
 
-_LARGEST_CHANGE = 1e30  # so that no sum of changes overflows
-
 
 @dataclass
 class _Round:
-    """`samples` has the accepted, once they are judged. Uploads count their `attempt` from 1."""
+    """`samples` has the accepted, once they are judged. Uploads count their `attempt` from 1.
 
-    size: int
+    `busy` has when each winner last said that it waits for the emulator. The round's time leaves
+    that wait out, so it counts to `trained_at`, and again from `judged_at`.
+    """
+
     apart: bool
     hired: tuple[str, ...]
     began: float
     winners: dict[str, Trained | None]  # less the dropped
     gone: dict[str, str] = field(default_factory=dict)
+    busy: dict[str, float] = field(default_factory=dict)
     samples: Mapping[str, int] | None = None
+    trained_at: float = 0.0
     judged_at: float = 0.0
     attempt: int = 0
     relayed: bool = True
@@ -82,19 +86,18 @@ class Federation:
     def __init__(
         self,
         name: str,
-        task: Task,
+        workload: Workload,
         training: TrainingSettings,
         judge: Judge,
         finish: Callable[[], object],
     ) -> None:
         self._name = name
-        self._task = task
-        self._codec = Codec(task.bits)
+        self._task, self._codec = workload.task, workload.codec
         self._deadline, self._quorum = training.deadline, training.quorum
         self._judge = judge
         self._finish = Compute(finish)
         self._overlay = Overlay(0, multicast=False, relays={})
-        self._round = _Round(0, False, (), 0.0, {}, ended=0.0)
+        self._round = _Round(False, (), 0.0, {}, ended=0.0)
 
     @property
     def delivered(self) -> Collection[str]:
@@ -109,7 +112,7 @@ class Federation:
         self, weights: Weights, winners: Collection[str], apart: bool, now: float
     ) -> Iterator[Action]:
         """Begin the round whose overlay was last announced. `apart` keeps each update."""
-        self._round = _Round(len(weights), apart, tuple(winners), now, dict.fromkeys(winners))
+        self._round = _Round(apart, tuple(winners), now, dict.fromkeys(winners), trained_at=now)
         model = GlobalModel(self._overlay.round, self._task, *self._codec.pack(weights), now)
         if self._overlay.multicast and winners:
             yield Multicast(tuple(winners), model, self._deadline and self._deadline / 4)
@@ -154,7 +157,7 @@ class Federation:
             score,
             transfer_seconds=download + round.ended - round.judged_at,
             cpu_seconds=cpu_seconds,
-            seconds=round.ended - round.began,
+            seconds=round.trained_at - round.began + round.ended - round.judged_at,
             delivered=tuple(round.winners),
             target_reached=target_reached,
         )
@@ -172,7 +175,13 @@ class Federation:
         match received.message:
             case _ if sender not in round.winners:
                 pass  # it was on its way when its sender was dropped
+            case Busy() if self._deadline and not round.winners[sender]:
+                if sender not in round.busy:
+                    round.trained_at = now
+                round.busy[sender] = now
             case Trained() as report if not round.winners[sender]:
+                if sender not in round.busy:
+                    round.trained_at = now
                 if flaw := self._flaw(report):
                     yield received.refused_by(self._name, flaw)
                     yield from self._drop({sender: f"its report {flaw}"}, now)
@@ -191,9 +200,10 @@ class Federation:
                 yield received.refused_by(self._name)
 
     def _flaw(self, report: Trained) -> str | None:
-        if len(report.peaks) != 4 * self._codec.blocks(self._round.size):
+        if len(report.peaks) != self._codec.scale_bytes:
             return "is for a model of another shape"
-        if not all(0 <= peak < _LARGEST_CHANGE for peak in memoryview(report.peaks).cast("f")):
+        peaks = np.frombuffer(report.peaks, "<f4")
+        if not (peaks.min() >= 0 and peaks.max() < LARGEST):
             return "has weights that are not finite"
         if not 0 <= (report.quality or 0) <= 1 or not 0 <= report.download_seconds < math.inf:
             return "has figures that cannot be true"
@@ -228,8 +238,11 @@ class Federation:
         round = self._round
         if round.ended is not None:
             return
-        round.gone |= {owner: why for owner, why in reasons.items() if owner in round.winners}
+        gone = {owner: why for owner, why in reasons.items() if owner in round.winners}
+        round.gone |= gone
         if round.samples is None:
+            if gone:
+                round.trained_at = now
             yield from self._strike_off(round.gone)
             yield from self._advance(now)
         elif any(map(self._is_awaited, round.gone)):
@@ -252,7 +265,13 @@ class Federation:
     def _give_up_waiting(self, now: float) -> Iterator[Action]:
         round = self._round
         if round.samples is None:
-            late = [owner for owner, report in round.winners.items() if not report]
+            assert self._deadline
+            awaited = [owner for owner, report in round.winners.items() if not report]
+            ends = {o: round.busy[o] + self._deadline for o in awaited if o in round.busy}
+            excused = {owner: end for owner, end in ends.items() if end > now}
+            late = [owner for owner in awaited if owner not in excused]
+            if excused:
+                yield Wake(min(excused.values()) - now, (self._overlay.round, round.attempt))
         elif round.arrivals and round.ended is None and self._overlay.relays:
             # Nobody can tell who holds up a tree, so each is given a chance on its own.
             round.relayed = False
@@ -279,11 +298,11 @@ class Federation:
         reports = {owner: report for owner, report in round.winners.items() if report}
         peaks = {owner: np.frombuffer(reports[owner].peaks, "<f4") for owner in senders}
         kind = KeptApart if round.apart else Summed
-        self.average = kind(self._codec, round.size, senders, peaks)
+        self.average = kind(self._codec, senders, peaks)
         children: defaultdict[str | None, list[str]] = defaultdict(list)
         for owner in senders:
             children[relays[owner].parent if owner in relays else None].append(owner)
-        round.arrivals = Arrivals(children[None], round.size, self._codec.dtype)
+        round.arrivals = Arrivals(children[None], self._codec.size, self._codec.dtype)
         for owner in round.winners:
             if owner in senders:
                 factors = self.average.factors[owner].astype("<f4").tobytes()

@@ -3,6 +3,7 @@
 Each session starts a fresh model, the same for every consumer, so that only their bidding differs.
 """
 
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
@@ -57,11 +58,13 @@ class ForwardConsumer:
         self._stages = market.stages(training.rounds)
         self._workload = workload
         self._data = SameData(workload)
-        self._buyer = Buyer(name, market, market.bidder_of(name), workload.seed, owners)
-        self._aggregator = workload.aggregator()
+        bidder = market.bidder_of(name, workload.seed)
+        self._buyer = Buyer(name, market, bidder, workload.seed, owners)
+        self._aggregator = workload.aggregator(0)
         self._samples: Mapping[str, int] = {}
+        self._rounds_delivered = Counter[str]()
         self._awaited = Gathering(Hired, 0, [])
-        self._federation = Federation(name, workload.task, training, self._accept, self._appraise)
+        self._federation = Federation(name, workload, training, self._accept, self._appraise)
 
     def handle(self, happened: Input, now: float) -> Iterator[Action]:
         match happened:
@@ -88,13 +91,13 @@ class ForwardConsumer:
 
     def _open_session(self) -> Iterator[Action]:
         self._weights = self._workload.fresh(self._stage.session)
-        self._aggregator = self._workload.aggregator()
+        self._aggregator = self._workload.aggregator(self._stage.session)
         self._buyer.open(self._stage)
         yield Compute(self._buyer.fit)
 
     def _ready(self) -> Iterator[Action]:
         self._await_auctioneer()
-        yield Send(AUCTIONEER, Ready(self._stage.round, self._workload.task.model_bytes))
+        yield Send(AUCTIONEER, Ready(self._stage.round, self._workload.task))
 
     def _await_auctioneer(self) -> None:
         self._awaited = Gathering((Lot, Hired), self._stage.round, [AUCTIONEER])
@@ -142,7 +145,10 @@ class ForwardConsumer:
             self._weights = scored.weights
             yield ModelFile(self._name, scored.file)
         yield from self._federation.close(scored.score if scored else None, cpu_seconds)
-        if round == len(self._stages) or self._stages[round].opens_session:
+        self._rounds_delivered.update(iter(self._federation.delivered))
+        if self._stage.closes_session:
+            self._buyer.close(self._rounds_delivered)
+            self._rounds_delivered.clear()
             del self._weights  # most of its state, and of no further use
         yield Kept(self._name, state.dump(self))
         yield Send(AUCTIONEER, Delivered(round, tuple(self._federation.delivered)))

@@ -11,7 +11,6 @@ from bidding.reverse.strategy import task_of
 from bidding.reverse.verification import Evidence
 from fl_nodes.learning.aggregation import KeptApart
 from fl_nodes.learning.aggregators import Weights
-from fl_nodes.learning.codec import Codec
 from fl_nodes.workload import Workload
 from flowbid_core.messages import Bid, Task
 
@@ -27,7 +26,7 @@ def inspect(
     updates: Mapping[str, Weights],
 ) -> list[Evidence]:
     """Return the evidence on each bid. `weights` is the global model that its winner was given."""
-    codec = Codec(workload.task.bits)
+    codec = workload.codec
     sent = codec.unpack(*codec.pack(weights))
 
     @functools.cache
@@ -38,7 +37,7 @@ def inspect(
     for bid in bids:
         update, task = updates[bid.owner], task_of(bid, workload.task)
         samples = min(bid.samples, _MOST_SAMPLES)
-        # A small last batch takes a wild step, which no owner should have to match.
+        # In whole batches, so that claims of about one size share a rehearsal.
         whole = samples - samples % task.batch_size or samples
         expected = expected_length(task, whole)
         evidence.append(Evidence(workload.quality(sent + update), _length(update), expected))
@@ -53,4 +52,4 @@ def among(updates: KeptApart, accepted: Mapping[str, int]) -> KeptApart:
 
 
 def _length(update: Weights) -> float:
-    return math.sqrt(np.square(update).sum(dtype=float))  # BLAS would round by its thread count
+    return math.sqrt(np.square(update, dtype=float).sum())  # BLAS would round by its thread count

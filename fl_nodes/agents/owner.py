@@ -12,9 +12,10 @@ import numpy as np
 from bidding.costs import Costs, Effort, profit
 from bidding.reverse.strategy import Position, Strategy, task_of
 from fl_nodes.agents.conduct import Conduct
+from fl_nodes.agents.pacing import Pacing
 from fl_nodes.agents.upload import Upload
 from fl_nodes.learning.aggregators import Weights
-from fl_nodes.learning.codec import Codec, rounding_seed
+from fl_nodes.learning.codec import rounding_seed
 from fl_nodes.workload import Workload
 from flowbid_core import state
 from flowbid_core.agents import (
@@ -36,6 +37,7 @@ from flowbid_core.messages import (
     AUCTIONEER,
     Answer,
     Bid,
+    Busy,
     Call,
     GlobalModel,
     Join,
@@ -61,7 +63,8 @@ class _Round:
     task: Task
     called: bool = False
     price: float | None = None
-    quality: float | None = None
+    report: Trained | None = None
+    held: bool = False
     consumer: str | None = None
     update: Weights | None = None
     upload: Upload | None = None
@@ -78,13 +81,30 @@ class _LocalModel:
     report: Trained
 
 
+@dataclass(frozen=True)
+class _Release:
+    """An alarm: the report need be held back no longer."""
+
+    round: _Round
+
+
+@dataclass(frozen=True)
+class _Due:
+    """An alarm: by the modelled speed, training is over."""
+
+    round: _Round
+
+
 class Owner:
     """With a strategy it bids in a reverse market; without, it is put up in a forward one.
 
     It may have been away for some rounds, so it takes any after the last that was settled.
     """
 
-    REBUILT = ("_name", "_costs", "_efforts", "_workload", "_codec", "_listing", "_round")
+    REBUILT = (
+        *("_name", "_costs", "_efforts", "_workload"),
+        *("_codec", "_listing", "_pacing", "_round"),
+    )
 
     def __init__(
         self,
@@ -93,13 +113,15 @@ class Owner:
         workload: Workload,
         strategy: Strategy | None,
         conduct: Conduct,
+        pacing: Pacing,
     ) -> None:
+        self._pacing = pacing
         self._name = name
         self._costs = costs
         self._efforts = functools.lru_cache(4)(costs.effort)  # by epochs
         self._workload = workload
         self._strategy = strategy
-        self._codec = Codec(workload.task.bits)
+        self._codec = workload.codec
         self._conduct = conduct
         self._listing = conduct.listing()
         self._round = _Round(0, workload.task)
@@ -124,10 +146,16 @@ class Owner:
             case Received():
                 yield happened.refused_by(self._name)
             case Computed(_LocalModel() as local, seconds) if local.round is round:
+                round.update, round.report, round.cpu_seconds = local.update, local.report, seconds
+                yield from self._report(round)
+            case Woken(_Release() as alarm) if alarm.round is round:
+                round.held = False
+                yield from self._report(round)
+            case Woken(_Due() as alarm) if alarm.round is round and not round.report:
                 assert round.consumer
-                round.update, round.cpu_seconds = local.update, seconds
-                round.quality = local.report.quality
-                yield Send(round.consumer, local.report)
+                assert self._pacing.deadline
+                yield Send(round.consumer, Busy(round.number))
+                yield Wake(self._pacing.deadline / 3, alarm)
             case Lost(peer) if round.upload and peer == round.upload.parent != round.consumer:
                 yield Wake(_GRACE_SECONDS, round.upload)
             case Woken(Upload() as upload) if upload is round.upload and round.consumer:
@@ -141,7 +169,8 @@ class Owner:
                 round.called = True
                 yield from self._bid(self._strategy, call)
             case Result() as result:
-                self._last, self._last_quality = result, round.quality
+                reported = None if round.held else round.report
+                self._last, self._last_quality = result, reported.quality if reported else None
                 yield from self._enter(round.number + 1)
                 yield self._books(round, result)
                 yield Kept(self._name, state.dump(self))
@@ -172,9 +201,18 @@ class Owner:
             round = self._round = _Round(round.number, round.task, peers=round.peers)
         round.consumer = sender
         round.peers.add(sender)
-        job = functools.partial(self._train, round, weights, max(now - model.sent_at, 0.0))
-        yield Compute(job, self._effort(round).seconds)
+        download, training = max(now - model.sent_at, 0.0), self._effort(round).seconds
+        yield Compute(functools.partial(self._train, round, weights, download), training)
+        if hold := self._pacing.hold(round.number, download, training):
+            round.held = True
+            yield Wake(hold, _Release(round))
+        if self._pacing.deadline:
+            yield Wake(training, _Due(round))
         yield WorkBegun(self._books(round, Result(round.number, True, False, 0.0)))
+
+    def _report(self, round: _Round) -> Iterator[Send]:
+        if round.consumer and round.report and not round.held:
+            yield Send(round.consumer, round.report)
 
     def _upload(self, received: Received, round: _Round, consumer: str) -> Iterator[Action]:
         sender, upload = received.sender, round.upload
@@ -200,7 +238,7 @@ class Owner:
         self, received: Received, verdict: Verdict, round: _Round
     ) -> Iterator[Action]:
         consumer, update, sent = received.sender, round.update, verdict.factors or b""
-        if update is None or len(sent) != 4 * self._codec.blocks(len(update)):
+        if update is None or len(sent) != self._codec.scale_bytes:
             yield received.refused_by(self._name)
             return
         if not np.isfinite(factors := np.frombuffer(sent, "<f4")).all():
@@ -228,7 +266,8 @@ class Owner:
             quality=self._last_quality,
         )
         context = Context(self._workload.seed, name, call.round)
-        bid = strategy.bid(call, position, context)
+        with context.seeded("bid"):
+            bid = strategy.bid(call, position, context)
         if bid is not None and not (isinstance(bid, Bid) and bid.owner == name):
             raise RunError(
                 f"{name}'s strategy {type(strategy).__name__} returned {bid!r}, "

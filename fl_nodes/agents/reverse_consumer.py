@@ -40,14 +40,14 @@ class ReverseConsumer:
         self._workload = workload
         self._data = SameData(workload)
         self._weights = workload.fresh(name)
-        self._aggregator = workload.aggregator()
+        self._aggregator = workload.aggregator(name)
         self._quality: float | None = None
         self._round = 0
         self._winners: dict[str, Bid] = {}
         self._claims: dict[str, float] = {}
         self._judged: tuple[float | None, dict[str, Outcome]] = None, {}
         self._awaited = Gathering(Winners, 0, [])
-        self._federation = Federation(name, workload.task, training, self._hear, self._aggregate)
+        self._federation = Federation(name, workload, training, self._hear, self._aggregate)
 
     def handle(self, happened: Input, now: float) -> Iterator[Action]:
         match happened:
@@ -119,7 +119,7 @@ class ReverseConsumer:
         outcomes = tuple(
             judged[owner]
             if owner in self._federation.delivered
-            else Outcome(bid, 0.0, accepted=False, delivered=False)
+            else Outcome(bid, None, accepted=False, delivered=False)
             for owner, bid in self._winners.items()
         )
         reached = target is not None and scored.score.quality >= target

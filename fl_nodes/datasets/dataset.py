@@ -1,5 +1,6 @@
 """A data set in memory, or ready to be read."""
 
+import hashlib
 import math
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,11 +9,14 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from flowbid_core import randomness
+
 Indices = NDArray[np.int64]
 Labels = NDArray[np.int64]
 
 _MAX_CLASSES = 100_000
 _MEASURED_EXAMPLES = 2000
+_DIGESTED_NUMBERS = 2**22  # at a time
 
 
 class Rows(Protocol):
@@ -45,7 +49,8 @@ class Examples:
 
     def read(self, picked: Indices | None = None) -> NDArray[Any]:
         """Return these inputs, or all."""
-        inputs = self.inputs[np.arange(len(self.labels)) if picked is None else picked]
+        with randomness.seeded(0):  # for a user's reader that augments
+            inputs = self.inputs[np.arange(len(self.labels)) if picked is None else picked]
         if inputs.dtype.kind not in "biuf":
             raise ValueError(f"inputs must be numbers, not {inputs.dtype}")
         if inputs.dtype.kind == "f" and not np.isfinite(inputs).all():
@@ -88,6 +93,19 @@ class Dataset:
     @property
     def classes(self) -> int:
         return int(max(self.train.labels.max(), self.test.labels.max())) + 1
+
+    def digest(self) -> str:
+        """Return a digest of every example, wherever they were read from."""
+        digest = hashlib.sha256(repr((self.shape, self.scale)).encode())
+        step = max(_DIGESTED_NUMBERS // math.prod(self.shape), 1)
+        for examples in self.train, self.test:
+            count = len(examples.labels)
+            digest.update(examples.labels.tobytes())
+            with randomness.seeded(0):
+                for first in range(0, count, step):
+                    rows = examples.inputs[np.arange(first, min(first + step, count))]
+                    digest.update(np.ascontiguousarray(rows).data)
+        return digest.hexdigest()
 
     def measure(self) -> Scale:
         """Return the scale of training examples taken at even steps, whatever the seed."""

@@ -9,7 +9,7 @@ from fl_nodes.datasets.dataset import Dataset, Indices, Labels
 from fl_nodes.datasets.partition import PARTITION, Pool
 from fl_nodes.settings import DataSettings, Holding
 from fl_nodes.specs import name_of
-from flowbid_core import seeds
+from flowbid_core import randomness, seeds
 from flowbid_core.errors import InputError
 
 _MAX_SAMPLES = 10**7
@@ -26,7 +26,8 @@ class Shard:
 def sizes_of(
     data: DataSettings, seed: int, owners: Sequence[str], holdings: Mapping[str, Holding]
 ) -> list[int]:
-    return [holdings.get(o, Holding()).samples or data.samples_of(seed, o) for o in owners]
+    drawn = zip(owners, data.sizes(seed, owners), strict=True)
+    return [holdings.get(owner, Holding()).samples or size for owner, size in drawn]
 
 
 def require_enough(dataset: Dataset, data: DataSettings, sizes: Sequence[int]) -> None:
@@ -55,10 +56,13 @@ def deal(
     labels, classes = dataset.train.labels, dataset.classes
     sizes = sizes_of(data, seed, owners, holdings)
     require_enough(dataset, data, sizes)
-    rng = np.random.default_rng(seeds.derive(seed, "partition"))
+    own_seed = seeds.derive(seed, "partition")
+    rng = np.random.default_rng(own_seed)
     validation, rest = np.split(rng.permutation(len(labels)), [data.validation])
     pool = Pool(rest, labels[rest], data.overlap)
-    dealt = [np.asarray(part) for part in PARTITION.create(data.partition).deal(pool, sizes, rng)]
+    partition = PARTITION.create(data.partition, own_seed)
+    with randomness.seeded(seeds.derive(own_seed, "deal")):
+        dealt = [np.asarray(part) for part in partition.deal(pool, sizes, rng)]
     _require_fair(dealt, pool, sizes)
     shards = {}
     for owner, indices in zip(owners, dealt, strict=True):

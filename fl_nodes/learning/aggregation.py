@@ -16,14 +16,14 @@ class Summed:
     """All share one scale, so updates may be added anywhere, and only one total is ever held."""
 
     def __init__(
-        self, codec: Codec, size: int, samples: Mapping[str, int], peaks: Mapping[str, Floats]
+        self, codec: Codec, samples: Mapping[str, int], peaks: Mapping[str, Floats]
     ) -> None:
         everyone = sum(samples.values())
         shares = {owner: count / everyone for owner, count in samples.items()}
         largest_sums = (share * peaks[owner].astype(float) for owner, share in shares.items())
         self._codec = codec
-        self._scales = codec.scales(sum(largest_sums, np.zeros(codec.blocks(size))))
-        self._total = np.zeros(size, codec.dtype)
+        self._scales = codec.scales(sum(largest_sums, np.zeros(codec.blocks)))
+        self._total = np.zeros(codec.size, codec.dtype)
         self.factors = {owner: share * self._scales for owner, share in shares.items()}
 
     def add(self, sender: str, start: int, integers: Integers) -> None:
@@ -40,10 +40,9 @@ class KeptApart:
     """
 
     def __init__(
-        self, codec: Codec, size: int, samples: Mapping[str, int], peaks: Mapping[str, Floats]
+        self, codec: Codec, samples: Mapping[str, int], peaks: Mapping[str, Floats]
     ) -> None:
         self._codec = codec
-        self._size = size
         self._arriving: dict[str, list[Integers]] = {owner: [] for owner in samples}
         self.samples = samples
         self.updates: dict[str, Weights] = {}
@@ -51,12 +50,12 @@ class KeptApart:
 
     def add(self, sender: str, start: int, integers: Integers) -> None:
         self._arriving[sender].append(integers)
-        if start + len(integers) == self._size:
+        if start + len(integers) == self._codec.size:
             whole = np.concatenate(self._arriving.pop(sender))
             self.updates[sender] = self._codec.decode(whole, self.factors[sender])
 
     def mean(self) -> Weights:
-        return self.applied(np.zeros(self._size, np.float32), self.samples)
+        return self.applied(np.zeros(self._codec.size, np.float32), self.samples)
 
     def applied(self, weights: Weights, coalition: Collection[str]) -> Weights:
         """Return `weights` after these owners' mean update. It adds in one order, so it repeats."""

@@ -1,12 +1,14 @@
 """The built-in aggregators: how a consumer turns a round's updates into its next weights."""
 
 from collections.abc import Mapping
+from contextlib import AbstractContextManager
 from typing import Annotated, Any, Protocol, runtime_checkable
 
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field, PositiveFloat
 
+from flowbid_core import randomness, seeds
 from flowbid_core.errors import RunError
 from flowbid_core.plugins import Slot
 
@@ -101,24 +103,30 @@ AGGREGATOR = Slot[Aggregator](
 )
 
 
-def guard(plugin: Aggregator, trainable: int) -> Aggregator:
+def guard(plugin: Aggregator, trainable: int, seed: int) -> Aggregator:
     """Return `plugin` with its answers checked, and its step kept to the first weights.
 
     The others are statistics, such as a variance, which momentum would carry below zero.
     """
-    return (_GuardedCombiner if isinstance(plugin, Combiner) else _Guarded)(plugin, trainable)
+    return (_GuardedCombiner if isinstance(plugin, Combiner) else _Guarded)(plugin, trainable, seed)
 
 
 class _Guarded:
-    def __init__(self, plugin: Any, trainable: int) -> None:
+    def __init__(self, plugin: Any, trainable: int, seed: int) -> None:
+        self._seed = seed
         self._plugin = plugin
         self._trainable = trainable
 
     def step(self, weights: Weights, mean_update: Weights) -> Weights:
         cut = self._trainable
-        stepped = self._plugin.step(weights[:cut].copy(), mean_update[:cut])
+        with self._seeded():
+            stepped = self._plugin.step(weights[:cut].copy(), mean_update[:cut])
         parts = self._checked("step", stepped, cut), weights[cut:] + mean_update[cut:]
         return np.concatenate(parts, dtype=np.float32)
+
+    def _seeded(self) -> AbstractContextManager[None]:
+        self._seed = seeds.derive(self._seed, "next")
+        return randomness.seeded(self._seed)
 
     def _checked(self, method: str, answer: object, length: int) -> Weights:
         culprit = f"training.aggregator: {type(self._plugin).__name__}.{method}()"
@@ -134,5 +142,6 @@ class _GuardedCombiner(_Guarded):
     def combine(self, updates: Mapping[str, Weights], samples: Mapping[str, int]) -> Weights:
         """There must be at least one update. The plug-in gets them in one order, so it repeats."""
         ordered = dict(sorted(updates.items()))
-        combined = self._plugin.combine(ordered, {owner: samples[owner] for owner in ordered})
+        with self._seeded():
+            combined = self._plugin.combine(ordered, {owner: samples[owner] for owner in ordered})
         return self._checked("combine", combined, len(next(iter(ordered.values()))))

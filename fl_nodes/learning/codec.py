@@ -1,10 +1,11 @@
 """How weights travel: as integers of 32, 16 or 8 bits, whose sums are exact in any order.
 
-Under 32 bits, each block of weights has a scale of its own, and updates are rounded at random so
-that the many small ones are right on average.
+Each block of weights has a scale of its own, and no block spans two tensors. Under 32 bits the
+blocks are short, and updates are rounded at random, so that the many small ones are right on
+average.
 """
 
-from dataclasses import dataclass
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -15,25 +16,29 @@ from flowbid_core import seeds
 Floats = NDArray[np.floating[Any]]
 Integers = NDArray[np.signedinteger[Any]]
 
+LARGEST = 1e30
+"""No number that travels is as large, so that no sum or scale overflows."""
+_FINEST = 2.0**-90
 _BLOCK = 1024
-_FINEST = 2.0**-64
 
 
-@dataclass(frozen=True)
 class Codec:
-    bits: int
+    """`parts` are the lengths of the runs of weights that may share a scale, in order."""
 
-    @property
-    def dtype(self) -> np.dtype[Any]:
-        return np.dtype(f"<i{self.bits // 8}")
-
-    def blocks(self, weights: int) -> int:
-        return 1 if self.bits == 32 else -(-weights // _BLOCK)
+    def __init__(self, bits: int, parts: Sequence[int]) -> None:
+        self.bits, self.size = bits, sum(parts)
+        self.dtype = np.dtype(f"<i{bits // 8}")
+        longest = self.size if bits == 32 else _BLOCK
+        lengths = [min(longest, part - at) for part in parts for at in range(0, part, longest)]
+        self._lengths = np.array(lengths)
+        self._starts = self._lengths.cumsum() - self._lengths
+        self.blocks = len(lengths)
+        self.scale_bytes = 4 * self.blocks
 
     def peaks(self, values: Floats) -> NDArray[np.float32]:
         """Return the largest magnitude in each block."""
-        starts = np.arange(self.blocks(len(values))) * _BLOCK
-        least, most = np.minimum.reduceat(values, starts), np.maximum.reduceat(values, starts)
+        least = np.minimum.reduceat(values, self._starts)
+        most = np.maximum.reduceat(values, self._starts)
         return np.maximum(np.abs(least), np.abs(most)).astype("<f4")
 
     def scales(self, peaks: Floats) -> Floats:
@@ -46,7 +51,8 @@ class Codec:
         return 2.0 ** (self.bits - 2 - exponents)
 
     def encode(self, update: Floats, factors: Floats, seed: int) -> Integers:
-        scaled = update * _each(factors, len(update))
+        scaled = self._each(factors)
+        scaled *= update
         if self.bits == 32:
             np.rint(scaled, out=scaled)
         else:
@@ -55,14 +61,14 @@ class Codec:
         return scaled.astype(self.dtype)
 
     def decode(self, integers: Integers, scales: Floats) -> NDArray[np.float32]:
-        return integers.astype(np.float32) / _each(scales, len(integers))
+        return integers.astype(np.float32) / self._each(scales)
 
     def pack(self, weights: Floats) -> tuple[bytes, bytes]:
         """Return a model and its scales. Nothing is added to these, so they use the whole range."""
         if self.bits == 32:
             return weights.astype("<f4").tobytes(), b""
         scales = np.iinfo(self.dtype).max / np.maximum(self.peaks(weights), _FINEST)
-        integers = np.rint(weights * _each(scales, len(weights))).astype(self.dtype)
+        integers = np.rint(weights * self._each(scales)).astype(self.dtype)
         return integers.tobytes(), scales.astype("<f4").tobytes()
 
     def unpack(self, weights: bytes, scales: bytes) -> NDArray[np.float32]:
@@ -70,11 +76,14 @@ class Codec:
             return np.frombuffer(weights, "<f4")
         return self.decode(np.frombuffer(weights, self.dtype), np.frombuffer(scales, "<f4"))
 
+    def _each(self, per_block: Floats) -> NDArray[np.float32]:
+        return np.repeat(per_block.astype(np.float32), self._lengths)
+
+
+def can_travel(values: Floats) -> bool:
+    """Whether all are finite, and under the limit."""
+    return bool(np.abs(values).max() < LARGEST)
+
 
 def rounding_seed(seed: int, owner: str, round: int) -> int:
     return seeds.derive(seed, "rounding", owner, round)
-
-
-def _each(per_block: Floats, weights: int) -> NDArray[np.float32]:
-    factors = per_block.astype(np.float32)
-    return factors if len(factors) == 1 else np.repeat(factors, _BLOCK)[:weights]

@@ -58,28 +58,27 @@ class Descent:
         parts = zip(batches, self._answers, self._factors, strict=True)
         self._steps = [list(self._step(*part)) for part in parts]
 
-    def run(self, shard: Selection, order: Indices, rate: float) -> None:
-        """Take a step for each batch of the shard's examples, in this order."""
-        for start in range(0, len(order), self._factors.size):
-            for step in self._steps[: self._prepare(shard, order[start:], rate)]:
+    def run(self, shard: Selection, order: Indices, sizes: Sequence[int], rate: float) -> None:
+        """Take a step for each batch of the shard's examples, in this order and of these sizes."""
+        lengths, places = np.array(sizes)[:, None], np.arange(self._size)
+        # A short batch is filled up with examples that count for nothing.
+        picked = order.take(lengths.cumsum(axis=0) - lengths + places, mode="clip")
+        factors = np.where(places < lengths, -rate / lengths, 0)
+        for first in range(0, len(sizes), len(self._steps)):
+            ahead = slice(first, first + len(self._steps))
+            self._prepare(shard, picked[ahead], factors[ahead])
+            for step in self._steps[: len(picked[ahead])]:
                 for operation in step:
                     operation()
 
-    def _prepare(self, shard: Selection, order: Indices, rate: float) -> int:
-        """Lay out as many batches as there is room for, and return how many."""
-        size, examples = self._size, min(len(order), self._factors.size)
-        whole, left = divmod(examples, size)
-        count = whole + bool(left)
-        # A short batch is filled up with examples that count for nothing.
-        picked = order.take(np.arange(count * size).reshape(count, size), mode="clip")
-        self._factors[:whole], self._factors[whole:] = -rate / size, 0
-        if left:
-            self._factors[whole, :left] = -rate / left
+    def _prepare(self, shard: Selection, picked: Indices, factors: NDArray[np.float64]) -> None:
+        """Lay out a batch for each row of `picked`."""
+        count = len(picked)
+        self._factors[:count] = factors
         inputs = self._inputs[:count]
         np.copyto(inputs.numpy(), shard.pool.take(shard.rows[picked], 0))  # torch turns them slower
         self._standardise(inputs)
         self._answers[:count] = shard.labels[picked][:, None] == self._classes
-        return count
 
     def _step(
         self, batch: Tensor, answers: NDArray[np.float32], factors: NDArray[np.float32]

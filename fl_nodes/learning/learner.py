@@ -18,16 +18,16 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from fl_nodes.datasets.dataset import Dataset, Labels, Selection
-from fl_nodes.learning import randomness, scoring
+from fl_nodes.learning import scoring
 from fl_nodes.learning.aggregators import Weights
-from fl_nodes.learning.flat import FlatCopy, flatten, layout_of
+from fl_nodes.learning.flat import FlatCopy, Layout, tensors_of
 from fl_nodes.learning.models import MODEL
 from fl_nodes.learning.perceptron import Perceptron, in_blocks
 from fl_nodes.learning.scoring import PIECE, Exam, Scorer, Tensors
-from fl_nodes.learning.trainers import TRAINER, Trainer
+from fl_nodes.learning.trainers import TRAINER, Trainer, forward
 from fl_nodes.settings import TrainingSettings
 from fl_nodes.specs import file_of, name_of
-from flowbid_core import seeds
+from flowbid_core import randomness, seeds
 from flowbid_core.errors import InputError, RunError, blamed_on
 from flowbid_core.messages import Task
 
@@ -69,14 +69,18 @@ class Learner:
         name = name_of(training.model)
         with blamed_on("training.model", f"run {name} on inputs of the shape {self._shape}"):
             self._template = self._build(seed=0)
-            self._draws_in_training, self._draws_in_scoring = map(self._draws, (True, False))
-            self._layout = layout_of(self._template)
-        self.trainable = sum(x.numel() for x in self._layout.values() if x.requires_grad)
-        self.model_bytes = sum(tensor.nbytes for tensor in self._layout.values())
-        if not self.trainable:
-            raise InputError(f"training.model: {name} has nothing to train")
-        if self.model_bytes > _MAX_BYTES:
-            raise InputError(f"training.model: {name} is over the limit of {_MAX_BYTES:,} bytes")
+            tensors = tensors_of(self._template).values()
+            self.model_bytes = sum(tensor.nbytes for tensor in tensors)
+            if not any(tensor.requires_grad for tensor in tensors):
+                raise InputError(f"training.model: {name} has nothing to train")
+            if self.model_bytes > _MAX_BYTES:
+                limit = f"the limit of {_MAX_BYTES:,} bytes"
+                raise InputError(f"training.model: {name} is over {limit}")
+            used = copy.deepcopy(self._template)
+            self._draws_in_scoring = self._draws(used.eval())
+            self._draws_in_training = self._draws(used.train())
+            self.layout = Layout(self._template, used, lambda: self._build(seed=1))
+            self.layout.require_finite(self._template)
 
     def tensors(self, inputs: NDArray[Any], labels: Labels) -> Tensors:
         torch.set_num_threads(1)
@@ -93,7 +97,9 @@ class Learner:
     def fresh(self, seed: int) -> Weights:
         """Return new weights, by the rule of the model's constructor."""
         if self._own_model:
-            return flatten(self._build(seed), self._layout)
+            model = self._build(seed)
+            self.layout.require_finite(model)
+            return self.layout.flatten(model)
         # Torch's own rule, but not on its global generator, which a user's bidder may be using.
         generator, model = torch.Generator().manual_seed(seed), copy.deepcopy(self._template).cpu()
         for layer in model.modules():
@@ -101,11 +107,10 @@ class Learner:
                 bound = layer.weight[0].numel() ** -0.5
                 for parameter in layer.parameters():
                     nn.init.uniform_(parameter, -bound, bound, generator)
-        return flatten(model, self._layout)
+        return self.layout.flatten(model)
 
     def trainer(self, seed: int) -> Trainer:
-        with self._turn(self._own_trainer, seed):
-            return TRAINER.create(self._training.trainer)
+        return TRAINER.create(self._training.trainer, seed)
 
     def train(
         self,
@@ -131,8 +136,9 @@ class Learner:
                 raise RunError("training.trainer: train() must change the model in place")
             # A user's code may have put other tensors in the place of the views.
             views = self._built_in and loaded.vector.is_cpu
-            trained: Weights = loaded.vector.numpy() if views else flatten(model, self._layout)
-            update = trained - weights
+            trained: Weights = loaded.vector.numpy() if views else self.layout.flatten(model)
+            with np.errstate(all="ignore"):  # the consumer drops what is not finite
+                update = trained - weights
         return Local(update, self.accuracies(weights + update, scored_on)[0] if scored_on else None)
 
     def accuracies(
@@ -144,7 +150,7 @@ class Learner:
 
     def warm(self, shard: Selection, task: Task) -> None:
         """Make the libraries set themselves up. Autograd must not, as it may refuse a fork."""
-        weights = flatten(self._template, self._layout)
+        weights = self.layout.flatten(self._template)
         few = Selection(shard.pool, shard.rows[:PIECE], shard.labels[:PIECE])
         self.accuracies(weights, self.exam(few.pool[few.rows], few.labels))
         if self.by_hand:
@@ -173,14 +179,14 @@ class Learner:
         with self._turn(self._draws_in_scoring, seed=0), torch.inference_mode():
             batches = torch.split(inputs, self._scoring_batch)
             # A user's model may write into its input.
-            return torch.cat([model(b.clone() if self._own_model else b) for b in batches])
+            return torch.cat([forward(model, b.clone() if self._own_model else b) for b in batches])
 
     def _turn(self, needed: bool, seed: int) -> contextlib.AbstractContextManager[None]:
         return randomness.seeded(seed) if needed else contextlib.nullcontext()
 
     def _build(self, seed: int) -> nn.Module:
         with randomness.seeded(seed):
-            model = MODEL.build(self._training.model, self._shape, self._classes)
+            model = MODEL.build(self._training.model, self._shape, self._classes, seed)
             model = model.to(self._device, torch.float32).eval()
             with torch.no_grad():
                 scores = model(self._sample.clone())  # which also gives lazy layers their weights
@@ -193,11 +199,10 @@ class Learner:
             )
         return model
 
-    def _draws(self, training: bool) -> bool:
-        """Return whether the model draws random numbers in this mode, as dropout does."""
+    def _draws(self, model: nn.Module) -> bool:
+        """Run the model, and return whether it draws random numbers, as dropout does."""
         if not self._own_model:
             return False
-        model = copy.deepcopy(self._template).train(training)
         with torch.no_grad():
             draws = randomness.draws(lambda: model(self._sample.clone()))
         return draws or self._device.type == "cuda"  # whose generator is not watched
@@ -210,7 +215,11 @@ class Learner:
             lent = self._spare.pop()
         except IndexError:
             template = self._template
-            lent = Perceptron(template, self._standardise) if self.by_hand else FlatCopy(template)
+            lent = (
+                Perceptron(template, self._standardise)
+                if self.by_hand
+                else FlatCopy(template, self.layout)
+            )
         lent.load(weights)
         yield lent
         if self._built_in:  # a user's code may leave state, which must not pass between owners

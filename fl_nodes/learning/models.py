@@ -60,10 +60,12 @@ class ModelSlot(Slot["nn.Module"]):
         facts = self._facts(spec, shape, classes)
         return {key: x for key, x in self.resolve(spec | facts).items() if key not in facts}
 
-    def build(self, spec: PluginSpec, shape: tuple[int, ...], classes: int) -> nn.Module:
+    def build(
+        self, spec: PluginSpec, shape: tuple[int, ...], classes: int, seed: int = 0
+    ) -> nn.Module:
         if self._is_built_in(spec):
             return self.builtins[spec["use"]](shape, classes)
-        return self.create(spec | self._facts(spec, shape, classes))
+        return self.create(spec | self._facts(spec, shape, classes), seed)
 
     def _is_built_in(self, spec: PluginSpec) -> bool:
         if str(spec["use"]) in self.builtins and len(spec) > 1:

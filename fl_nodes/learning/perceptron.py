@@ -13,7 +13,7 @@ from torch import Generator, Tensor, nn
 from fl_nodes.datasets.dataset import Selection
 from fl_nodes.learning.aggregators import Weights
 from fl_nodes.learning.descent import Descent, Standardise
-from fl_nodes.learning.trainers import orders
+from fl_nodes.learning.trainers import batch_sizes, orders
 from fl_nodes.settings import TrainingSettings
 from flowbid_core.messages import Task
 
@@ -56,10 +56,10 @@ class Perceptron:
     @torch.inference_mode()
     def train(self, shard: Selection, task: Task, rng: Generator) -> None:
         examples = len(shard.labels)
-        size = min(task.batch_size, examples)
-        descent = self._descent(shard.pool.shape[1:], size, min(examples // size, _AHEAD))
+        sizes = batch_sizes(examples, task.batch_size)
+        descent = self._descent(shard.pool.shape[1:], max(sizes), min(len(sizes), _AHEAD))
         for order in orders(examples, task, rng):
-            descent.run(shard, order.numpy(), task.learning_rate)
+            descent.run(shard, order.numpy(), sizes, task.learning_rate)
 
     @torch.inference_mode()
     def scores(self, blocks: Tensor) -> Tensor:

@@ -1,5 +1,6 @@
 """The built-in training loops. The launcher checks their parameters, so torch is imported late."""
 
+import math
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Protocol
 
@@ -30,12 +31,31 @@ def orders(examples: int, task: Task, rng: Generator) -> Iterator[Tensor]:
         yield torch.randperm(examples, generator=rng)
 
 
+def batch_sizes(examples: int, batch_size: int) -> list[int]:
+    """Share an epoch evenly among its batches, as a small last one would take a wild step.
+
+    No example is left alone in a batch if that can be helped.
+    """
+    count = math.ceil(examples / batch_size)
+    if batch_size > 1:
+        count = max(min(count, examples // 2), 1)
+    size, longer = divmod(examples, count)
+    return [size + 1] * longer + [size] * (count - longer)
+
+
 def batches(labels: Tensor, task: Task, rng: Generator) -> Iterator[Tensor]:
     """Yield the indices of each batch. Every epoch has an order of its own."""
     import torch
 
+    sizes = batch_sizes(len(labels), task.batch_size)
     for order in orders(len(labels), task, rng):
-        yield from torch.split(order.to(labels.device), task.batch_size)
+        yield from torch.split(order.to(labels.device), sizes)
+
+
+def forward(model: nn.Module, batch: Tensor) -> Tensor:
+    """Run the model. A lone example goes in twice, as a `squeeze()` would remove its batch axis."""
+    scores: Tensor = model(batch) if len(batch) > 1 else model(batch[[0, 0]])[:1]
+    return scores
 
 
 class Sgd:
@@ -60,7 +80,7 @@ class Sgd:
             batch, answers = inputs.index_select(0, picked), labels.index_select(0, picked)
             for norm in norms:
                 norm.train(len(answers) > 1)  # a lone example has no variance
-            loss = torch.nn.functional.cross_entropy(model(batch), answers)
+            loss = torch.nn.functional.cross_entropy(forward(model, batch), answers)
             steps = list(torch.autograd.grad(loss, parameters, materialize_grads=True))
             with torch.no_grad():
                 if self._weight_decay:

@@ -10,7 +10,7 @@ import sys
 import time
 from pathlib import Path
 
-from flowbid import signals
+from flowbid import exiting, signals
 from flowbid_core.errors import InputError, RunError, blame
 from flowbid_core.forking import Sentry
 
@@ -44,11 +44,9 @@ def main(order: Path, failure: Path) -> int:
 
 def _stop_with_caller(lifeline: int) -> None:
     os.read(lifeline, 1)
-    if sys.platform == "win32":  # where os.kill would end the process before it has saved
-        signal.raise_signal(signal.SIGTERM)
-    else:  # which also wakes the main thread from a system call
-        os.kill(os.getpid(), signal.SIGTERM)
+    signals.send_to_self(signal.SIGTERM)
 
 
 if __name__ == "__main__":
-    sys.exit(main(*map(Path, sys.argv[1:])))
+    with exiting.despite_threads():
+        sys.exit(main(*map(Path, sys.argv[1:])))

@@ -14,6 +14,10 @@ from pathlib import Path, PurePath
 from types import FunctionType, ModuleType
 from typing import Any
 
+import numpy as np
+
+from flowbid_core.state.names import PLUGIN
+
 _HEAD = '''"""Copied from the script or notebook that started this run."""
 
 from __future__ import annotations
@@ -28,9 +32,10 @@ class CannotCopy(Exception):
 
 def own_file(cls: type) -> Path | None:
     """Return the file of a class whose module stands alone, outside any package."""
-    file = getattr(sys.modules.get(cls.__module__), "__file__", None)
-    alone = _is_importable(cls) and not sys.modules[cls.__module__].__package__
-    return Path(file).absolute() if file and alone else None
+    module = sys.modules.get(cls.__module__)
+    file, package = getattr(module, "__file__", None), getattr(module, "__package__", None) or ""
+    alone = not package or (package.startswith(PLUGIN) and "." not in package)
+    return Path(file).absolute() if file and alone and _is_importable(cls) else None
 
 
 def module_of(cls: type) -> str:
@@ -160,6 +165,8 @@ def _assigned_since(definition: Definition, text: str) -> Iterator[str]:
         (node,) = ast.parse(text).body
         written = [ast.unparse(line) for line in ast.iter_child_nodes(node)]
         for name, value in vars(definition).items():
+            if isinstance(value, np.generic):
+                value = value.item()
             if not name.startswith("_") and _is_literal(value):
                 starts, end = (f"{name} =", f"{name}:"), f" = {value!r}"
                 if not any(line.startswith(starts) and line.endswith(end) for line in written):

@@ -9,8 +9,8 @@ from flowbid.report import plots
 from flowbid.report.document import Chart, Document, Interval, Section, Table, data
 from flowbid.report.forward import REVENUE, ROI
 from flowbid.report.learning import CLOCK
-from flowbid.report.of_run import EMULATOR_LIMITS
 from flowbid.report.plots import ACCURACY, ROUND, Measure, layer, tips
+from flowbid.results.rounds import EMULATOR_LIMITS
 from flowbid.sweep.estimates import CONFIDENCE, Estimate, estimate
 
 

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from flowbid.report import cost, faults, forward, learning, overlays, reverse
 from flowbid.report.document import Document, Fact, Section, Table
 from flowbid.report.subject import Subject
-from flowbid.results import Round, welfare
+from flowbid.results import Round, untrained, welfare
+from flowbid.results.rounds import EMULATOR_LIMITS
 from flowbid_core.units import format_bytes
 
-EMULATOR_LIMITS = "cpu", "cpu or loss"
 _SETTINGS = {
     "network.overlay": "{} overlay",
     "data.dataset": "{}",
@@ -61,6 +61,7 @@ def _notes(subject: Subject) -> Iterator[str]:
     results = subject.results
     if results.ended and results.ended.cause:
         yield results.ended.cause
+    yield from untrained.lines(results)
     if subject.network:
         yield from subject.network.notes
     else:

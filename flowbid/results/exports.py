@@ -7,7 +7,15 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from flowbid.results import Results, Share, forward_exports, slowest_part, targets, welfare
+from flowbid.results import (
+    Results,
+    Share,
+    forward_exports,
+    slowest_part,
+    targets,
+    untrained,
+    welfare,
+)
 from flowbid_core.events import FORMAT
 
 
@@ -245,4 +253,5 @@ def _consumer(results: Results, name: str) -> dict[str, object]:
         "revenue": totals and totals.revenue,
         "roi": totals and totals.roi,
         "model_sha256": score and score.model_sha256,
+        "untrained": untrained.reason(results, name),
     }

@@ -1,5 +1,6 @@
 """A run's events, folded into whole rounds."""
 
+import itertools
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -95,9 +96,14 @@ class Results:
         if not self.started.forward:
             return None
         totals = Totals(self.started.forward.value)
-        for share in (round.shares[consumer] for round in self.scored):
-            for owner, utility in share.utilities.items():
-                totals.add(round(share.booked.payments[owner]), utility, self.samples_of(owner))
+        for _, session in itertools.groupby(self.scored, lambda r: r.sold and r.sold.session):
+            first, *later = session
+            prices = {sale.owner: sale.price for sale in first.sold.sales} if first.sold else {}
+            booked = [round.shares[consumer].booked.payments for round in (first, *later)]
+            for owner, utility in first.shares[consumer].utilities.items():
+                # One that left early counts by the share of its price that it earned.
+                paid = round(sum(payments.get(owner, 0.0) for payments in booked))
+                totals.add(paid, utility * (paid / (prices[owner] or 1)), self.samples_of(owner))
         return totals
 
     def samples_of(self, owner: str) -> int:

@@ -53,7 +53,7 @@ def bid_rows(results: Results) -> Iterator[BidRow]:
                     sale.bids.get(consumer),
                     won,
                     price=sale.price if won else None,
-                    utility=share.utilities.get(sale.owner, 0.0) if won else None,
+                    utility=share.utilities.get(sale.owner) if won else None,
                 )
 
 
@@ -86,6 +86,8 @@ def histories(results: Results) -> dict[str, History]:
     records: dict[str, list[Record]] = {}
     features = features_of(results.listed) if results.listed else {}
     for row in bid_rows(results):
+        if row.won and row.utility is None:  # a void sale
+            continue
         record = Record(features[row.consumer][row.owner], row.bid or 0, row.price, row.utility)
         records.setdefault(row.consumer, []).append(record)
     return {consumer: History.of(own) for consumer, own in records.items()}

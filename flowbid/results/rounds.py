@@ -1,6 +1,6 @@
 """A whole round, and each consumer's part of it."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
 from flowbid_core.events import (
@@ -18,6 +18,7 @@ from flowbid_core.events import (
 
 # How far a transfer may overrun what its links explain, as a share and in seconds.
 _SLACK, _SLACK_SECONDS = 0.2, 0.005
+EMULATOR_LIMITS = "cpu", "cpu or loss"
 
 
 @dataclass(frozen=True)
@@ -119,8 +120,9 @@ class Share:
 
     @property
     def compute_seconds(self) -> float:
-        """Winners train side by side, so the slowest sets the time."""
-        return max((owner.compute_seconds for owner in self.winners), default=0.0)
+        """Winners train side by side, so the slowest that was waited for sets the time."""
+        delivered = set(self.model.delivered)
+        return max((o.compute_seconds for o in self.winners if o.owner in delivered), default=0.0)
 
     @property
     def clock(self) -> float:
@@ -131,9 +133,11 @@ class Share:
 
 def slowest_part(shares: Iterable[Share]) -> str | None:
     """Return what limited a sum of transfers, which is the links only if they limited each."""
-    limits = {share.limited_by for share in shares}
-    ranked = "cpu", "cpu or loss", "faults", "links"
-    return next((limit for limit in ranked if limit in limits), None)
+    return worst_of({share.limited_by for share in shares})
+
+
+def worst_of(limits: Collection[str | None]) -> str | None:
+    return next((x for x in (*EMULATOR_LIMITS, "faults", "links") if x in limits), None)
 
 
 @dataclass(frozen=True)

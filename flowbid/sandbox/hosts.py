@@ -36,7 +36,8 @@ class Hosts:
         self._first = {name: cast.agent(name, job.kept.get(name)) for name in cast.names}
         cast.workload.warm()
         self._outside = Outside()
-        model_bytes = round(1.1 * cast.workload.task.model_bytes)
+        task = cast.workload.task
+        model_bytes = round(1.1 * (task.model_bytes + task.scale_bytes))
         self._limits = Limits(
             bytes=exchange.WORDS_LIMIT + model_bytes,
             timeout=experiment.scenario.timeouts.reply,

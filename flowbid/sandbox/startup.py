@@ -22,6 +22,7 @@ from flowbid_core.events import Incident, NetworkUp
 from flowbid_core.messages import AUCTIONEER
 from flowbid_core.notices import Listening, Milestone, Opened, Programmed
 from flowbid_core.sockets import exchange
+from flowbid_core.units import format_duration
 from sdn_app.openflow.launch import OPENFLOW_PORT
 from topology.emulation import background, cgroups, relay, system
 from topology.emulation.needs import Needs
@@ -38,8 +39,9 @@ def bring_up(
     needs = _needs(job, experiment, points)
 
     def wait_for[M: Milestone](kind: type[M], late: str) -> M:
-        late = f"{late} in {{}} (timeouts.startup)"
-        return supervisor.wait_for(kind, scenario.timeouts.startup, late)
+        limit = scenario.timeouts.startup
+        late = f"{late} in {format_duration(limit)} (timeouts.startup)"
+        return supervisor.wait_for(kind, limit, lambda: late)
 
     _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (min(most, 2**16), most))

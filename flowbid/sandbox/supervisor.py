@@ -12,8 +12,7 @@ from typing import Any, NoReturn, get_args
 
 from flowbid.backend import Timeline
 from flowbid_core.errors import RunError, blame
-from flowbid_core.notices import Counted, Failed, Milestone, Notice
-from flowbid_core.units import format_duration
+from flowbid_core.notices import Computing, Counted, Failed, Milestone, Notice
 from flowbid_core.wire import Channel
 from topology.emulation import pidfd
 
@@ -24,6 +23,7 @@ class Supervisor:
     def __init__(self, launcher: Channel[object], timeline: Timeline) -> None:
         self.launcher = launcher
         self.timeline = timeline
+        self.at_work: set[str] = set()
         self.before_end: Callable[[], None] = lambda: None
         self._ending = threading.RLock()  # never released: the first thread to end decides how
         self._milestones = {kind: queue.SimpleQueue[Any]() for kind in get_args(Milestone)}
@@ -54,12 +54,12 @@ class Supervisor:
         child = pidfd.open(pid)
         self._follow(child, died)
 
-    def wait_for[M: Milestone](self, kind: type[M], timeout: float, late: str) -> M:
-        """Return the next such milestone. `late` says what went wrong, with `{}` for the time."""
+    def wait_for[M: Milestone](self, kind: type[M], timeout: float, late: Callable[[], str]) -> M:
+        """Return the next such milestone. If none comes in time, `late` says what went wrong."""
         try:
             milestone: M = self._milestones[kind].get(timeout=timeout)
         except queue.Empty:
-            raise RunError(late.format(format_duration(timeout))) from None
+            raise RunError(late()) from None
         return milestone
 
     def pause_for(self, kind: type[Milestone], seconds: float) -> None:
@@ -119,7 +119,9 @@ class Supervisor:
             raise notice.error()
         if isinstance(notice, Counted):
             self._drain()  # hosts report before they answer, so the whole round is waiting here
-        if isinstance(notice, Milestone):
+        if isinstance(notice, Computing):
+            (self.at_work.add if notice.begun else self.at_work.discard)(notice.host)
+        elif isinstance(notice, Milestone):
             self._milestones[type(notice)].put(notice)
         else:
             self.timeline(notice)

@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
+from flowbid.backend import too_long
 from flowbid.sandbox.agents import AgentProcesses
 from flowbid.sandbox.controller import ControllerProcess
 from flowbid.sandbox.supervisor import Supervisor
@@ -67,8 +68,9 @@ class Testbed:
 
     def flows(self) -> Sequence[Flow]:
         self._controller.send(ListFlows())
-        late = "the controller did not list its rules in {} (timeouts.round)"
-        return self._supervisor.wait_for(Flows, self._timeouts.round, late).flows
+        limit = self._timeouts.round
+        late = f"the controller did not list its rules in {format_duration(limit)} (timeouts.round)"
+        return self._supervisor.wait_for(Flows, limit, lambda: late).flows
 
     def set_links(self, links: Sequence[Hop], up: bool) -> None:
         for a, b in links:
@@ -82,6 +84,7 @@ class Testbed:
 
     def crash(self, owner: str) -> None:
         self._agents.kill(owner)
+        self._supervisor.at_work.discard(owner)
 
     def revive(self, owner: str) -> None:
         self._agents.start([owner])
@@ -91,9 +94,9 @@ class Testbed:
 
     def restart_controller(self) -> None:
         self._controller.send(HandOver())
-        late = "the controller did not stop in {} (timeouts.startup)"
-        stopped = self._supervisor.wait_for(HandedOver, self._timeouts.startup, late)
-        self._controller.start(stopped)
+        limit = self._timeouts.startup
+        late = f"the controller did not stop in {format_duration(limit)} (timeouts.startup)"
+        self._controller.start(self._supervisor.wait_for(HandedOver, limit, lambda: late))
 
     def _note_link(self, a: str, b: str, up: bool) -> None:
         link = " ".join(self._network.link_between(a, b))
@@ -103,8 +106,8 @@ class Testbed:
         self.on_blow(Incident("crash", owner))
 
     def _within_round[M: Milestone](self, kind: type[M]) -> M:
-        limit = self._timeouts.round
-        late = (
-            f"round {self.timeline.round} did not end in {format_duration(limit)} (timeouts.round)"
+        limit, supervisor = self._timeouts.round, self._supervisor
+        left = max(self._began + limit - time.monotonic(), 0)
+        return supervisor.wait_for(
+            kind, left, lambda: too_long(self.timeline.round, limit, supervisor.at_work.copy())
         )
-        return self._supervisor.wait_for(kind, max(self._began + limit - time.monotonic(), 0), late)

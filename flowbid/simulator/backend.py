@@ -1,9 +1,12 @@
 """The simulator as a backend: playing rounds, and suffering faults."""
 
-from collections.abc import Mapping, Sequence
+import contextlib
+import time
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from flowbid.backend import Sink, Timeline
+from flowbid import signals
+from flowbid.backend import Sink, Timeline, too_long
 from flowbid.scenario import Experiment
 from flowbid.simulator.world import World
 from flowbid_core.agents import LinksChanged, Lost
@@ -43,11 +46,13 @@ class Simulator:
         self._world = world = World(fabric)
         self._reached: dict[type, Any] = {}
         self._connected_at = 0.0
+        self._began = time.monotonic()
         controller = self._new_controller()
         if AUCTIONEER in kept:
             controller.resume(kept[AUCTIONEER])
         world.start(AUCTIONEER, controller)
         self._cast = experiment.cast()
+        self._shared = experiment.shared_state()
         for name in self._cast.names:
             world.start(name, self._cast.agent(name, kept.get(name)))
         self._outside = Outside()
@@ -56,20 +61,26 @@ class Simulator:
         self._twins = self._cast.workload.fork_twins()
 
     def begin(self, round: int) -> Sequence[str]:
+        self._began = time.monotonic()
         for consumer in self._experiment.network.consumers:
             self._world.tell(consumer, Begin(round))
-        winners, self._connected_at = self._wait_for(Connected).winners, self._fabric.now
+        with self._within_round():
+            winners = self._wait_for(Connected).winners
+        self._connected_at = self._fabric.now
         return winners
 
     def pause(self, seconds: float) -> None:
         until = max(self._connected_at + seconds, self._fabric.now)
-        while Counted not in self._reached and self._world.next_at <= until:
-            self._step()
+        with self._within_round():
+            while Counted not in self._reached and self._world.next_at <= until:
+                self._step()
         if Counted not in self._reached:
             self._fabric.now = until
 
     def finish(self) -> None:
-        self._wait_for(Counted)
+        with self._within_round():
+            self._wait_for(Counted)
+        self._shared.check()
         self.timeline(Kept(_OUTSIDE, self._outside.dump()))
 
     def flows(self) -> Sequence[Flow]:
@@ -110,6 +121,16 @@ class Simulator:
             world.tell(host, Lost(AUCTIONEER, BROKEN))
         world.stall(AUCTIONEER, _RESTART_SECONDS)
         world.start(AUCTIONEER, controller)
+
+    @contextlib.contextmanager
+    def _within_round(self) -> Iterator[None]:
+        """Virtual time stands still while a plug-in is stuck, so this limit is on wall time."""
+        limit = self._experiment.scenario.timeouts.round
+        try:
+            with signals.limited(self._began + limit - time.monotonic()):
+                yield
+        except signals.Overdue as overdue:
+            raise RunError(too_long(self.timeline.round, limit, overdue.args)) from None
 
     def _new_controller(self) -> Controller:
         return Controller(self._experiment.network, self._experiment.mandate, self._fabric)

@@ -6,13 +6,16 @@ A message with no way to go is held until there is one, as TCP would hold it.
 import heapq
 import itertools
 import math
+import threading
 from collections import defaultdict
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 
 from msgspec import Struct
 
-from flowbid_core import cores, wire
+from flowbid.exiting import WORKING
+from flowbid.signals import Overdue
+from flowbid_core import cores, randomness, wire
 from flowbid_core.agents import (
     Agent,
     Compute,
@@ -93,6 +96,8 @@ class World:
             return
         try:
             yield from self._deliver(name, due.happening)
+        except Overdue:
+            raise Overdue(*(_at_work() or [name])) from None
         except (Exception, SystemExit) as error:
             raise blame("the controller" if name == AUCTIONEER else name, error) from None
         if self._held and name == AUCTIONEER:  # which may have changed the rules
@@ -121,7 +126,7 @@ class World:
                 case Wake(seconds, alarm):
                     self._schedule(now + seconds, name, name, Woken(alarm))
                 case Compute():
-                    work = self._workers.submit(action.run)
+                    work = self._workers.submit(_work, name, action)
                     self._schedule(now + action.modelled_seconds, name, name, work)
                 case HangUp(peer):
                     self._held.pop((name, peer), None)
@@ -152,3 +157,18 @@ class World:
         heapq.heappush(self._due, _Due(at, next(self._order), name, sender, deaths, happening))
         if not isinstance(happening, Woken):
             self.busy_at = max(self.busy_at, at, self._stalled.get(name, 0.0))
+
+
+def _work(host: str, compute: Compute) -> Computed:
+    thread = threading.current_thread()
+    idle, thread.name = thread.name, f"{WORKING}{host}"
+    try:
+        return compute.run()
+    finally:
+        thread.name = idle
+
+
+def _at_work() -> list[str]:
+    """Return the hosts whose work is running, and does not just wait for another's."""
+    threads = (t for t in threading.enumerate() if t.ident not in randomness.waiting)
+    return [t.name.removeprefix(WORKING) for t in threads if t.name.startswith(WORKING)]

@@ -23,11 +23,12 @@ _CHECKSUM_BYTES = 4
 
 
 class Origin(msgspec.Struct, frozen=True):
-    """What a run was started from: its settings, and digests of its network and its files."""
+    """What a run was started from: its settings, and digests of its network, files and code."""
 
     scenario: dict[str, Any]
     network: str
     files: dict[str, str]
+    code: str
 
 
 class Position(msgspec.Struct, frozen=True):

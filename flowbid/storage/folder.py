@@ -59,16 +59,36 @@ def files(path: Path) -> list[Path]:
     return [file for file in path.iterdir() if file.name == EVENTS or _OURS.fullmatch(file.name)]
 
 
-def read(path: Path) -> Results:
-    """Rebuild a run's results from its events."""
+def read(path: Path, whole: bool = True) -> Results:
+    """Rebuild a run's results from its events. If `whole`, refuse a record that has lost some."""
     file = path / EVENTS
+    rounds, has_ended = _vouched_for(path) if whole else (0, False)  # first, as a run may go on
     try:
-        events = decode(path, file.read_bytes())
-        return results_of(events)
+        results = results_of(decode(path, file.read_bytes()))
     except OSError as error:
         raise InputError(f"cannot read {file}: {error.strerror}") from None
     except KeyError as error:
         raise InputError(f"{file}: the record is damaged: a round lacks {error}") from None
+    if len(results.rounds) < rounds or (has_ended and not results.ended):
+        raise InputError(
+            f"{file} was cut short: it has {len(results.rounds)} whole rounds and "
+            f"{'an' if results.ended else 'no'} end, but the files beside it are of a run that "
+            f"ended after {rounds}. They are left as they are; copy the record again, or move "
+            f"{SUMMARY} and rounds.csv away"
+        )
+    return results
+
+
+def _vouched_for(path: Path) -> tuple[int, bool]:
+    """Return how many rounds the tables and the summary have seen, and whether also the end."""
+    rounds, has_ended = 0, False
+    with contextlib.suppress(OSError, ValueError, KeyError, TypeError):  # it can be made again
+        seconds = json.loads((path / SUMMARY).read_bytes())["seconds"]
+        rounds, has_ended = len(seconds["rounds"]), seconds["total"] is not None
+    with contextlib.suppress(OSError, ValueError, KeyError, csv.Error):
+        table = csv.DictReader((path / "rounds.csv").read_text("utf-8-sig").splitlines())
+        rounds = max(rounds, len({row["round"] for row in table if row["round"].isdecimal()}))
+    return rounds, has_ended
 
 
 def decode(path: Path, record: bytes) -> list[AnyEvent]:

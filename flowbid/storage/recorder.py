@@ -116,7 +116,8 @@ class Recorder:
     def _rewind(self) -> None:
         """Take back whatever came after the checkpoint."""
         self.touched = True
-        (self.path / folder.SUMMARY).unlink(missing_ok=True)
+        for derived in folder.SUMMARY, "rounds.csv":  # which would vouch for what is cut
+            (self.path / derived).unlink(missing_ok=True)
         self._cut()
         for consumer, model in self._models.items():
             folder.replace(self._file_of(consumer), model)

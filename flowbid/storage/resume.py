@@ -12,7 +12,7 @@ import msgspec
 from flowbid import scenario_file
 from flowbid.results import Results
 from flowbid.scenario import Experiment, resolve
-from flowbid.storage import checkpoints, folder
+from flowbid.storage import checkpoints, code, folder
 from flowbid.storage.checkpoints import Checkpoints, Origin, Position, Saved
 from flowbid.sweep import inputs
 from flowbid_core.errors import InputError
@@ -36,7 +36,7 @@ def origin_of(experiment: Experiment) -> Origin:
     values = experiment.scenario.model_dump(mode="json", exclude={"timeouts"})
     files = inputs.find(values | {"data": values["data"] | {"path": None}}, ())
     network = msgspec.json.encode(experiment.network, order="deterministic")
-    return Origin(values, hashlib.sha256(network).hexdigest(), files)
+    return Origin(values, hashlib.sha256(network).hexdigest(), files, code.DIGEST)
 
 
 def is_finished(path: Path, results: Results) -> bool:
@@ -74,6 +74,8 @@ def recover(path: Path, kept: Checkpoints) -> tuple[Experiment, Saved, Past]:
 
 
 def _require_same_files(origin: Origin, anew: str) -> None:
+    if origin.code != code.DIGEST:
+        raise InputError(f"flowbid's code has changed since the run began; put it back, or {anew}")
     for file, digest in origin.files.items():
         if inputs.digest(Path(file)) != digest:
             raise InputError(f"{file} has changed since the run began; put it back, or {anew}")

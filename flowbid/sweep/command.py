@@ -55,6 +55,7 @@ def sweep(
     ] = None,
 ) -> None:
     """Run a grid of settings and seeds into one table. The same command resumes it."""
+    from flowbid.results.rounds import EMULATOR_LIMITS
     from flowbid.sweep import definition, run, view
     from flowbid.terminal import progress, tables
 
@@ -64,6 +65,15 @@ def sweep(
         progress.say(tables.rendered(view.summary(results, show or grid.show)))
     if faulty := {row["run"] for row in results.runs if row.get("faults")}:
         progress.say(f"\nA bidder faulted in {len(faulty)} of the runs; see faults in runs.csv.")
+    if slowed := {r["run"] for r in results.runs if r.get("overlay.limited_by") in EMULATOR_LIMITS}:
+        progress.say(
+            f"\nIn {len(slowed)} of the runs, loss or the emulator's CPU set some transfer times; "
+            "see limited_by in summary.csv."
+        )
+    if idle := {row["run"] for row in results.runs if row.get("untrained")}:
+        progress.say(
+            f"\nIn {len(idle)} of the runs a model never changed; see untrained in runs.csv."
+        )
     progress.say(f"\nThe tables are in {results.folder}")
     if failed := results.failed:
         raise RunError(

@@ -11,7 +11,7 @@ from flowbid_core.errors import InputError
 
 MOST_RUNS = 10_000
 OWN_COLUMNS = "seed", "consumer", "bidder", "status", "cause", "run", "round"
-STATISTICS = "metric", "n", "mean", "sd", "low", "high"
+STATISTICS = "metric", "n", "mean", "sd", "low", "high", "limited_by"
 
 Label = str | int | float
 Settings = Mapping[str, object]

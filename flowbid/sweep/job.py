@@ -3,7 +3,6 @@
 import hashlib
 import importlib.metadata
 import re
-import sys
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,15 +12,18 @@ from flowbid import scenario_file
 from flowbid.sandbox import requirements
 from flowbid.sandbox.privilege import Privilege
 from flowbid.scenario import resolve
+from flowbid.storage import code
 from flowbid.sweep import inputs
 from flowbid.sweep.grid import Cell, Label, Sweep, as_yaml
-from flowbid_core.errors import InputError
+from flowbid_core import importing, randomness
+from flowbid_core.errors import InputError, blamed_on
 
 
 @dataclass(frozen=True)
 class Job:
     """`scenario` is resolved, and `files` holds the digest of each of the user's files, by path.
 
+    `code` and `data` are the digests of flowbid's code and of the data set.
     There is a `privilege` if it is to run in Mininet on this machine.
     """
 
@@ -30,6 +32,8 @@ class Job:
     files: dict[str, str]
     simulate: bool
     version: str
+    code: str
+    data: str
     privilege: Privilege | None
 
     @property
@@ -60,12 +64,13 @@ class Job:
         for path, digest in sorted(self.files.items()):
             contents.setdefault(f"the content of {Path(path).name}", []).append(digest)
         program = {"the backend": backend_of(self.simulate), "flowbid's version": self.version}
-        return {**program, **dict(flatten(scenario)), **contents}
+        digests = {**contents, "the data": self.data, "flowbid's code": self.code}
+        return {**program, **dict(flatten(scenario)), **digests}
 
 
 def prepare(sweep: Sweep, simulate: bool, here: bool) -> list[Job]:
     """Check every cell, and if they are to run `here`, that this machine can play them."""
-    version, search_path = importlib.metadata.version("flowbid"), list(sys.path)
+    version, digests = importlib.metadata.version("flowbid"), dict[str, str]()
 
     def job_of(cell: Cell) -> Job:
         try:
@@ -76,12 +81,25 @@ def prepare(sweep: Sweep, simulate: bool, here: bool) -> list[Job]:
             raise InputError(f"{place}{error}") from None
         scenario = experiment.scenario.model_dump(mode="json")
         files = inputs.find(scenario, sweep.files)
-        return Job(cell.labels, scenario, files, simulate, version, privilege)
+        data = experiment.scenario.data
+        source = data.model_dump_json(include={"dataset", "path"})
+        if source not in digests:
+            with blamed_on("data.dataset", "read the examples"):
+                digests[source] = data.load().digest()
+        return Job(
+            labels=cell.labels,
+            scenario=scenario,
+            files=files,
+            simulate=simulate,
+            version=version,
+            code=code.DIGEST,
+            data=digests[source],
+            privilege=privilege,
+        )
 
-    try:
+    importing.forget_edited()
+    with randomness.preserved():
         return [job_of(cell) for cell in sweep.cells()]
-    finally:  # workers inherit this, and one cell's plug-in must not find another's neighbours
-        sys.path[:] = search_path
 
 
 def flatten(values: Mapping[str, object], prefix: str = "") -> Iterator[tuple[str, object]]:

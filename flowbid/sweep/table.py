@@ -1,14 +1,16 @@
-"""A sweep's tables. They take whatever figures the run folders hold, so none is named here."""
+"""A sweep's tables. They take whatever figures the run folders hold."""
 
 import contextlib
 import csv
 import json
 import math
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from flowbid.results.rounds import worst_of
 from flowbid.storage import folder
 from flowbid.sweep.estimates import estimate
 from flowbid.sweep.grid import OWN_COLUMNS, STATISTICS
@@ -17,6 +19,15 @@ from flowbid.sweep.store import Played
 from flowbid_core.errors import InputError
 
 Row = dict[str, Any]
+
+# Each time that holds measured transfers, and the column that says what set it.
+_MARKED_BY = {
+    "overlay.transfer_seconds": "overlay.limited_by",
+    "last.transfer_seconds": "last.limited_by",
+    "last.clock_seconds": "overlay.limited_by",
+    "transfer_seconds": "limited_by",
+    "clock_seconds": "clock_limited_by",
+}
 
 
 @dataclass(frozen=True)
@@ -69,6 +80,9 @@ def _consumers(run: Path) -> list[tuple[Row, Row, list[Row]]]:
         consumers = []
         for name, own in summary.pop("consumers").items():
             own_rounds = [row for row in rounds if row["consumer"] == name]
+            so_far: str | None = None
+            for row in own_rounds:
+                so_far = row["clock_limited_by"] = worst_of((so_far, row["limited_by"]))
             last = dict(_figures(own_rounds[-1])) if own_rounds else {}
             figures = totals.get(name, {}) | dict(flatten(summary | own | {"last": last}))
             figures.pop("format")
@@ -91,16 +105,20 @@ def _apart(row: Row, axes: Sequence[str]) -> Row:
 
 def _summarise(rows: Iterable[Row], keys: Sequence[str]) -> list[Row]:
     groups: dict[tuple[object, ...], dict[str, list[float]]] = {}
+    marks: defaultdict[tuple[object, ...], set[str | None]] = defaultdict(set)
     for row in rows:
-        group = groups.setdefault(tuple(row[key] for key in keys), {})
+        group = groups.setdefault(place := tuple(row[key] for key in keys), {})
         for name, value in _figures(row):
             if name not in keys and isinstance(value, int | float) and math.isfinite(value):
                 group.setdefault(name, []).append(value)
-    return [
-        dict(zip((*keys, *STATISTICS), (*place, metric, *estimate(values)), strict=True))
-        for place, group in groups.items()
-        for metric, values in group.items()
-    ]
+                if name in _MARKED_BY:
+                    marks[place, name].add(row.get(_MARKED_BY[name]))
+    summary = []
+    for place, group in groups.items():
+        for metric, values in group.items():
+            figures = metric, *estimate(values), worst_of(marks.get((place, metric), ()))
+            summary.append(dict(zip((*keys, *STATISTICS), (*place, *figures), strict=True)))
+    return summary
 
 
 def _read(path: Path) -> list[Row]:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from rich.table import Table
 
+from flowbid.results.rounds import EMULATOR_LIMITS
 from flowbid.sweep.estimates import CONFIDENCE
 from flowbid.sweep.table import Row, Tables
 from flowbid.terminal import tables
@@ -43,4 +44,6 @@ def _figure(row: Row | None, runs: int) -> str | None:
     text = f"{row['mean']:,.{decimals}f}"
     if row["high"] is not None:
         text += f" ± {row['high'] - row['mean']:,.{decimals}f}"
+    if row["limited_by"] in EMULATOR_LIMITS:
+        text += f" ({row['limited_by']})"
     return text if row["n"] == runs else f"{text} (n = {row['n']})"

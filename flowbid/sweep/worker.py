@@ -6,6 +6,7 @@ On Linux they are forked from one that has imported torch. Each ends when its pa
 import multiprocessing
 import os
 import signal
+import socket
 import sys
 import time
 from multiprocessing.connection import Connection
@@ -13,6 +14,7 @@ from pathlib import Path
 
 from flowbid import launch
 from flowbid.scenario import Scenario, resolve
+from flowbid.storage import code
 from flowbid.sweep.job import Job
 from flowbid_core import cores
 from flowbid_core.errors import InputError, RunError, describe, describe_exit
@@ -81,6 +83,10 @@ def _work(job: Job, out: Path, home: Path, share: int, causes: Connection) -> No
             os.dup2(log.fileno(), 2)
         os.chdir(home)
         experiment = resolve(validate(Scenario, job.scenario))
+        if job.code != code.DIGEST:
+            raise RunError(f"flowbid's code on {socket.gethostname()} is not the sweep's")
+        if job.data != experiment.scenario.data.load().digest():
+            raise RunError(f"the data on {socket.gethostname()} is not what the sweep began with")
         launch.run(experiment, launch.Options(simulate=job.simulate, out=out, report=False), began)
     except (InputError, RunError) as error:
         cause = " ".join(str(error).split())

@@ -130,8 +130,8 @@ def _forward_ending(round: Round, forward: Forward, measured: bool) -> Iterator[
     shares = list(round.shares.values())
     links = _link_bytes(shares, measured)
     if sold := round.opened:
-        hired, paid = sum(len(s.hired) for s in shares), sum(s.paid for s in shares)
-        sales = f"{hired} of {len(sold.sales)} owners sold for {paid:,.0f}"
+        prices = [sale.price for sale in sold.sales if sale.price is not None]
+        sales = f"{len(prices)} of {len(sold.sales)} owners sold for {sum(prices):,}"
         if sold.warmup:
             yield f"Warm-up {sold.session} of {forward.warmup_sessions}: {sales}; {links}"
             return

@@ -4,6 +4,7 @@ What stands above the header is skipped, and so are blank rows and a first colum
 numbers the rows. The work is done on arrays, a block at a time, as a log has millions of rows.
 """
 
+import contextlib
 import csv
 import io
 import itertools
@@ -28,7 +29,8 @@ _DELIMITERS = ",;\t|"
 _HEADER_WITHIN = 30
 _MOST_COLUMNS = 1_000
 _BLOCK = 500  # rows; with more, the garbage collector would keep scanning them
-_SUMMARY = re.compile(r"(grand |sub ?)?totals?:?|sum|average|mean", re.IGNORECASE)
+_TOTAL = re.compile(r"(grand |sub ?)?totals?:?|sum", re.IGNORECASE)
+_AVERAGE = re.compile(r"(average|mean):?", re.IGNORECASE)
 _SUMMARY_WITHIN = 100
 _DECIMAL = r'(?m)(?:^|;)[" ]*-?(?:0{0}\d+|\d+{0}(?:\d\d?|\d{{4,}}))[" \r]*(?:;|$)'
 """A cell whose mark cannot be one between thousands."""
@@ -193,8 +195,27 @@ def _with_decimal_point(cell: str) -> str:
 def _refuse_summaries(sheet: Sheet) -> None:
     for column in sheet.cells.values():
         for row in range(len(column))[-_SUMMARY_WITHIN:]:
-            if _SUMMARY.fullmatch(column[row]) and (column == column[row]).sum() == 1:
+            cell = column[row]
+            is_summary = _TOTAL.fullmatch(cell) or (
+                _AVERAGE.fullmatch(cell) and _may_be_average(sheet, column, row)
+            )
+            if is_summary and (column == cell).sum() == 1:
                 raise InputError(
-                    f"{sheet.path}, row {sheet.lines[row]}: {column[row]!r} looks like a summary "
-                    "of the other rows; remove it"
+                    f"{sheet.path}, row {sheet.lines[row]}: {cell!r} looks like a summary of the "
+                    "other rows; remove it, or if it is a name, choose another"
                 )
+
+
+def _may_be_average(sheet: Sheet, names: Cells, row: int) -> bool:
+    """`average` is also a name, as between `fast` and `slow`.
+
+    A summary stands below the rows that it is of, and its numbers lie among theirs.
+    """
+    if not all(_TOTAL.fullmatch(name) or _AVERAGE.fullmatch(name) for name in names[row:]):
+        return False
+    for column in sheet.cells.values():
+        with contextlib.suppress(ValueError):  # a column of text, or an empty cell
+            above = column[:row][column[:row] != ""].astype(float)
+            if not above.min() <= float(column[row]) <= above.max():
+                return False
+    return row > 0

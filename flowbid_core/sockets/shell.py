@@ -26,7 +26,7 @@ from flowbid_core.agents import (
 from flowbid_core.errors import RunError, blame
 from flowbid_core.events import Refused
 from flowbid_core.messages import Message
-from flowbid_core.notices import Failed, HandedOver, Kept, Order
+from flowbid_core.notices import Computing, Failed, HandedOver, Kept, Order
 from flowbid_core.sockets.exchange import Exchange
 from flowbid_core.state import Outside
 from flowbid_core.wire import Channel
@@ -100,6 +100,7 @@ class Shell:
                 case HangUp(peer):
                     self._exchange.hang_up(peer)
                 case Compute():
+                    self._supervisor.send(Computing(self._name, begun=True))
                     self._worker.submit(action.run).add_done_callback(self._computed)
                 case Kept(host):
                     if outside := self._outside.dump():
@@ -116,5 +117,6 @@ class Shell:
 
     def _computed(self, work: Future[Computed]) -> None:
         self._has_worked = True
+        self._supervisor.send(Computing(self._name, begun=False))
         self._loop.call_soon_threadsafe(lambda: self._deliver(work.result()))
         self._loop.call_soon_threadsafe(self.tidy)

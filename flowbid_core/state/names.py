@@ -63,8 +63,11 @@ def is_users(module: str) -> bool:
     if module.startswith(PLUGIN) or module.partition(".")[0] in _OURS:
         return True
     file = getattr(sys.modules.get(module), "__file__", None) or ""
-    installed = "site-packages" in file or "dist-packages" in file
-    return bool(file) and not installed and not is_standard(module)
+    return bool(file) and not is_installed(file) and not is_standard(module)
+
+
+def is_installed(file: str) -> bool:
+    return "site-packages" in file or "dist-packages" in file
 
 
 def may_be_chosen(function: str) -> bool:

@@ -11,6 +11,7 @@ from typing import Any
 from pydantic import TypeAdapter
 
 from bidding.settings import MarketSettings
+from flowbid_core import randomness
 from flowbid_core.agents import LinksChanged
 from flowbid_core.messages import AUCTIONEER
 from flowbid_core.notices import Listening, Order
@@ -41,6 +42,8 @@ with shell.reporting_failure("the controller", _supervisor):
     _settings = NetworkSettings.model_validate_json(_briefing.settings)
     for _path in _settings.apps:
         framework.app_manager.require_app(guests.load(_path))
+    with randomness.seeded(_briefing.seed):  # for their constructors
+        pass
 
 
 class Flowbid(framework.RyuApp):

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from flowbid_core.errors import RunError, blame, describe
-from flowbid_core.plugins import import_file
+from flowbid_core.importing import import_file
 from sdn_app.openflow import framework
 
 _FRAMEWORKS = {"ryu": "ryu", "os_ken": "os-ken"}

@@ -20,7 +20,9 @@ SECTION_III_B = [
 
 
 def clear(bids, samples):
-    return ScoreAuction().clear(bids, Requirements(1, samples, None, None, task=None), CONTEXT)
+    return ScoreAuction(frequency_weight=0.3).clear(
+        bids, Requirements(1, samples, None, None, task=None), CONTEXT
+    )
 
 
 def test_the_papers_worked_example():

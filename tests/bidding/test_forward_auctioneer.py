@@ -13,7 +13,7 @@ from bidding.forward.house import second_price
 from bidding.forward.settings import ForwardSettings
 from flowbid_core.agents import Received, Send
 from flowbid_core.events import PaymentsBooked, Refused, SessionSold
-from flowbid_core.messages import Delivered, Listing, Ready, Receipt, Result, Sealed
+from flowbid_core.messages import Delivered, Listing, Ready, Receipt, Result, Sealed, Task
 
 CONSUMERS, OWNERS = ("c1", "c2", "c3"), ("o1", "o2", "o3", "o4")
 
@@ -54,7 +54,7 @@ def play(bid, **settings):
     assert all(auctioneer.enrol(Received(owner, Listing(0, 100, (1.0,)))) for owner in OWNERS)
     actions.extend(auctioneer.open())
     for stage in stages:
-        tell(CONSUMERS, Ready(stage.round, 4))
+        tell(CONSUMERS, Ready(stage.round, Task("m", 4, 1, 1, 1)))
         for lot in range(len(OWNERS) * stage.opens_session):
             for consumer in CONSUMERS:
                 tell([consumer], Sealed(stage.round, lot, bid(consumer, stage.round, lot)))

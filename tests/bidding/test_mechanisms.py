@@ -11,6 +11,7 @@ from msgspec.structs import replace
 import bidding
 from bidding import Bid, InputError, Outcome, Requirements, Tender
 from bidding.mechanisms.rrafl import trust
+from bidding.reverse.critical import ByMerit
 from bidding.reverse.settings import MECHANISM, ReverseSettings
 from tests.harness import ROOT
 
@@ -217,13 +218,20 @@ def test_a_bid_is_charged_only_once_it_leads_and_again_when_its_surcharge_change
     changes = {"": {"o1": 30, "o2": 0, "o3": 5, "o4": 50}, "o3": {"o4": 0, "o1": 1}}
     context = Tender(0, "", 1, surcharges=lambda hired: changes.get("".join(hired), {}))
     prices = []
-    ranked = context.best_first(BIDS, lambda bid: prices.append(bid.price) or -bid.price)
+
+    def score(bid):
+        prices.append(bid.price)
+        return -bid.price
+
+    score.falls_with_price = True
+    ranked = context.best_first(BIDS, score)
     assert [next(ranked).owner for _ in range(2)] == ["o3", "o1"]
     assert prices == [20, 90, 40, 100, 50, 45, 21]
 
 
-@pytest.mark.parametrize("seed", range(20))
-def test_surcharged_bids_come_as_if_all_were_scored_after_each_hire(seed):
+@pytest.mark.parametrize("by_merit", [False, True])
+@pytest.mark.parametrize("seed", range(10))
+def test_surcharged_bids_come_as_if_all_were_scored_after_each_hire(seed, by_merit):
     rng = random.Random(seed)
     bids = [Bid(f"o{n}", rng.randrange(6), rng.randint(1, 2)) for n in range(30)]  # with many ties
     changes = [{bid.owner: rng.randrange(4) for bid in bids}]
@@ -234,5 +242,14 @@ def test_surcharged_bids_come_as_if_all_were_scored_after_each_hire(seed):
         left.remove(best := min(left, key=lambda b: (b.price + extras[b.owner]) / b.samples))
         expected += [best] * (best not in barred)
     context = Tender(0, "", 1, surcharges=lambda hired: changes[len(hired)])
-    ranked = context.best_first(bids, lambda b: -b.price / b.samples, lambda b: b not in barred)
+    merits = ByMerit({bid.owner: bidding.Merit(units=bid.samples) for bid in bids})
+    score = merits if by_merit else lambda b: -b.price / b.samples
+    ranked = context.best_first(bids, score, lambda b: b not in barred)
     assert list(ranked) == expected
+
+
+def test_a_score_that_rises_with_the_price_is_ordered_by_its_surcharged_price():
+    bids = [Bid("o1", 10, 1), Bid("o2", 8, 1), Bid("o3", 9, 1)]
+    context = Tender(0, "a", 1, surcharges=lambda hired: {"o1": 0, "o2": 5, "o3": 0})
+    ranked = context.best_first(bids, lambda bid: bid.price)
+    assert [bid.owner for bid in ranked] == ["o2", "o1", "o3"]

@@ -41,7 +41,8 @@ def bid(tell, order=BIDS):
 @pytest.mark.parametrize("order", list(itertools.permutations(BIDS)))
 def test_the_overlay_comes_before_the_winners_are_told_whatever_the_order_of_bids(order):
     _, connect, send = bid(called(), order)
-    assert connect == Connect(1, 4, {"c1": ("o3", "o1")})
+    assert connect == Connect(1, connect.task, {"c1": ("o3", "o1")})
+    assert connect.task.model_bytes == 4
     assert send == Send("c1", Winners(1, (BIDS["o3"], BIDS["o1"])))
 
 

@@ -117,3 +117,22 @@ def test_a_mistake_in_a_csv_file_is_named(tmp_path, text, said):
 def test_a_mistake_in_a_population_is_named(changes, said):
     with pytest.raises(InputError, match=re.escape(said)):
         experiment(*changes.split())
+
+
+@pytest.mark.parametrize(
+    ("rows", "is_summary"),
+    [
+        ("fast,2,3\naverage,2,2\nslow,2,1", False),
+        ("average,2,2\nfast,2,3", False),
+        ("fast,2,3\nslow,2,1\naverage,9,2", False),
+        ("fast,2,3\nslow,2,1\nAverage,2,2", True),
+    ],
+)
+def test_average_is_a_name_unless_it_may_be_a_summary(tmp_path, rows, is_summary):
+    (file := tmp_path / "owners.csv").write_text(f"label,count,speed\n{rows}")
+    if is_summary:
+        with pytest.raises(InputError, match="looks like a summary"):
+            experiment(f"population={file}")
+    else:
+        groups = experiment(f"population={file}").scenario.population.values()
+        assert "average" in [group.label for group in groups]

@@ -13,7 +13,6 @@ import safetensors.torch
 import torch
 
 from fl_nodes.agents.conduct import Conduct
-from fl_nodes.learning.codec import Codec
 from fl_nodes.population.groups import Group
 from fl_nodes.settings import Holding
 from fl_nodes.workload import Workload
@@ -117,7 +116,7 @@ def updates(workload, weights, run=map):
 
 
 def federate(workload, rounds):
-    weights, aggregator = workload.fresh(0), workload.aggregator()
+    weights, aggregator = workload.fresh(0), workload.aggregator(0)
     for _ in range(rounds):
         weights = aggregator.step(weights, np.mean(updates(workload, weights), axis=0))
     return workload.score(weights)
@@ -147,17 +146,15 @@ def test_a_variance_that_was_rounded_below_zero_does_no_harm():
 @pytest.mark.parametrize(
     "change", [NORMED, FLOWER, "training.model=mine.py:Odd", "training.trainer=mine.py:Jitter"]
 )
-def test_users_code_repeats_on_any_thread_and_spares_the_global_generators(change):
+def test_users_code_repeats_on_any_thread_whatever_the_global_generators_hold(change):
     results = []
     for seed, threads in (1, 1), (2, 4):
         workload = workload_of(change, "training.epochs=1")
-        state = torch.manual_seed(seed).get_state()
+        torch.manual_seed(seed)
         random.seed(seed)
         np.random.seed(seed)
         with ThreadPoolExecutor(threads) as pool:
             results.append(np.stack(updates(workload, workload.fresh(0), pool.map)))
-        assert torch.equal(torch.get_rng_state(), state)
-        assert random.random() == random.Random(seed).random()
     assert results[0].tobytes() == results[1].tobytes()
     assert len(np.unique(results[0], axis=0)) == len(OWNERS)
 
@@ -203,22 +200,12 @@ def test_the_fingerprint_follows_settings_data_and_code(tmp_path):
         *("seed=1", "data.dataset.arms=4", "data.partition=shards", "data.overlap=true"),
         *("data.label_noise=0.1", "training.trainer.momentum=0.5", "training.bits=8", odd),
     )
-    prints = [workload_of(change).fingerprint for change in changes]
-    prints.append(workload_of(holdings={"o1": Holding(flipped=True)}).fingerprint)
+    prints = [workload_of(change).fingerprint() for change in changes]
+    prints.append(workload_of(holdings={"o1": Holding(flipped=True)}).fingerprint())
     (tmp_path / "neighbour.py").write_text("RATE = 2")
-    prints += workload_of(odd).fingerprint, workload_of().fingerprint
+    prints += workload_of(odd).fingerprint(), workload_of().fingerprint()
     assert len(set(prints)) == len(prints)
-    assert workload_of("training.rounds=9", "timeouts.reply=9s").fingerprint == prints[-1]
-
-
-def test_the_fingerprint_follows_flowbids_own_code(tmp_path, monkeypatch):
-    monkeypatch.setattr("fl_nodes.workload.__file__", str(tmp_path / "own/workload.py"))
-    (tmp_path / "own/learning").mkdir(parents=True)
-    prints = set()
-    for text in "RATE = 1", "RATE = 2", "RATE = 1":
-        (tmp_path / "own/learning/descent.py").write_text(text)
-        prints.add(workload_of().fingerprint)
-    assert len(prints) == 2
+    assert workload_of("training.rounds=9", "timeouts.reply=9s").fingerprint() == prints[-1]
 
 
 def test_the_checksum_is_of_the_data_however_it_is_laid_out():
@@ -230,7 +217,8 @@ def test_the_checksum_is_of_the_data_however_it_is_laid_out():
 def test_winners_share_a_model_for_no_longer_than_its_message_lasts(bits):
     workload = workload_of(f"training.bits={bits}")
     first, second = (
-        GlobalModel(1, workload.task, *Codec(bits).pack(workload.fresh(n)), 0.0) for n in range(2)
+        GlobalModel(1, workload.task, *workload.codec.pack(workload.fresh(n)), 0.0)
+        for n in range(2)
     )
     weights = weakref.ref(workload.unpack(first))
     assert workload.unpack(first) is weights()

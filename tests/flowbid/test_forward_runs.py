@@ -86,7 +86,8 @@ def test_stepping_the_market_is_bidding_in_it():
         request = steps[-1].request
     assert len(steps) == 2 * 9
     assert market.totals["c1"] == played
-    assert sum(step.utility or 0 for step in steps) == played.utility > 0
+    assert sum(step.utility or 0 for step in steps) == pytest.approx(played.utility)
+    assert played.utility > 0
     assert all((step.utility is None) == (step.observation.price is None) for step in steps)
     with pytest.raises(InputError, match="reset"):
         market.step(1)

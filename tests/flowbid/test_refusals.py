@@ -55,3 +55,10 @@ def test_topology_describes_a_network(flowbid):
     assert "New York" in flowbid("topology", "topozoo/Abilene").ok().out
     sizes = json.loads(flowbid("topology", "topozoo/Abilene", "--json").ok().out)
     assert (sizes["switches"], sizes["links"]) == (11, 14)
+
+
+@pytest.mark.parametrize("text", ["", "\ufeff\r\n", "# seed: 1\n", "---\n"])
+def test_an_empty_scenario_is_not_taken_for_the_demo(flowbid, text):
+    assert "has no settings" in flowbid.run(
+        "--simulate", scenario=flowbid.write("e.yaml", text)
+    ).error(2)

@@ -1,16 +1,14 @@
 """State in a plug-in's module, as seen by a second import of it."""
 
-import random
 import sys
 
 import pytest
 
-from flowbid_core import plugins, state
+from flowbid_core import importing, state
 from flowbid_core.errors import InputError
 from flowbid_core.state import names, places
 
 PLUGIN = """
-import random
 import numpy as np
 
 REBUILT = ("CACHE",)
@@ -28,7 +26,7 @@ class Plugin:
         CALLS += 1
         Plugin.wins += 2
         CACHE[CALLS] = (n for n in "unsavable")
-        self.seen.append(random.random() + np.random.random())
+        self.seen.append(CALLS**2)
         was_unset, self.last = self.last is UNSET, UNSET
         return CALLS, Plugin.wins, list(SEEN), was_unset
 """
@@ -38,22 +36,20 @@ class Plugin:
 def start(tmp_path, monkeypatch):
     """Return what imports the file anew, as another process would."""
     (file := tmp_path / "plugin.py").write_text(PLUGIN)
-    monkeypatch.setattr(sys, "path", list(sys.path))
-    monkeypatch.setattr(names, "PLUGIN", plugins.import_file(file).__name__)
+    monkeypatch.setattr(names, "PLUGIN", importing.import_file(file).__name__)
     monkeypatch.setattr(places, "BY_ID", {})
     monkeypatch.setattr(places, "HELD", set())
 
     def start():
-        module = plugins.import_file.__wrapped__(file)
+        del sys.modules[names.PLUGIN]
+        module = importing.import_file(file)
         return module, module.Plugin(), state.Outside()
 
-    before = random.getstate()
     yield start
-    random.setstate(before)
     del sys.modules[names.PLUGIN]
 
 
-def test_globals_class_attributes_and_global_generators_go_on(start):
+def test_globals_and_class_attributes_go_on(start):
     _, plugin, outside = start()
     plugin.play()
     own, shared = state.dump(plugin), outside.dump()

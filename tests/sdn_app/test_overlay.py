@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from bidding.auctioneer import Closed, Connect
 from flowbid_core.events import CostCounted, OverlayInstalled
-from flowbid_core.messages import Regroup
+from flowbid_core.messages import Regroup, Task
 from sdn_app import meter
 from sdn_app.fabric import Diff
 from sdn_app.overlays import Overlays
@@ -48,7 +48,11 @@ class Bench:
 
     def connect(self, winners):
         self.round += 1
-        self.take(self.overlays.connect(Connect(self.round, 10**6, winners), self.round))
+        self.take(
+            self.overlays.connect(
+                Connect(self.round, Task("m", 10**6, 1, 1, 1), winners), self.round
+            )
+        )
         return self
 
     def take(self, actions):

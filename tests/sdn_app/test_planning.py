@@ -3,6 +3,7 @@
 import pytest
 
 from flowbid_core.errors import RunError
+from flowbid_core.messages import Task
 from flowbid_core.plugins import Context
 from sdn_app.planners import Demand, Survey
 from sdn_app.planners.capacity import CapacityAware
@@ -104,7 +105,9 @@ def test_bytes_and_seconds_by_eye(overlay, copies, turns):
     """`copies` of the model cross links in all, and the busiest links carry `turns` in a row."""
     network = triangle(1e9)
     predictor = Predictor(network, Capacity(network))
-    predicted = predictor.predict([plan(network, overlay=overlay)], MB, at=7)["c1"]
+    predicted = predictor.predict([plan(network, overlay=overlay)], Task("m", MB, 1, 1, 1), at=7)[
+        "c1"
+    ]
     assert predicted.links.total() == pytest.approx(copies * MB, rel=0.01)
     assert predicted.seconds == pytest.approx(turns * 0.0836, rel=0.05)
 
@@ -115,7 +118,9 @@ def test_a_moved_transfer_is_predicted_on_each_route_that_it_took(delivered, dir
     network = triangle(1e7, back=1e9)
     detours = {("c1", owner): ("c1", *AROUND, owner) for owner in OWNERS}
     moved = plan(network).along(detours, dict.fromkeys(detours, delivered))
-    predicted = Predictor(network, Capacity(network)).predict([moved], MB, at=0)["c1"]
+    predicted = Predictor(network, Capacity(network)).predict(
+        [moved], Task("m", MB, 1, 1, 1), at=0
+    )["c1"]
     assert predicted.links[DIRECT] / MB == pytest.approx(direct, abs=0.15)
     assert predicted.links["s1", "s3"] / MB == pytest.approx(4 - direct, abs=0.15)
     assert predicted.seconds == pytest.approx(max(0.836 * direct, 0.334) + 0.334, rel=0.05)

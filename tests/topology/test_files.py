@@ -203,3 +203,13 @@ def test_a_missing_or_oversized_file_is_refused(tmp_path):
         file.truncate(32 * 2**20 + 1)
     with pytest.raises(InputError, match="32 MiB"):
         catalog.load(str(path))
+
+
+def test_graphml_keys_may_be_declared_inside_the_graph(saved):
+    key = '<key id="k" for="node" attr.name="label"/>'
+    nodes = (
+        '<node id="a"><data key="k">ash</data></node><node id="b"/><edge source="a" target="b"/>'
+    )
+    inside = catalog.load(saved(f"<graphml><graph>{key}{nodes}</graph></graphml>"))
+    assert inside == catalog.load(saved(f"<graphml>{key}<graph>{nodes}</graph></graphml>"))
+    assert inside.switches["s1"].label == "ash"

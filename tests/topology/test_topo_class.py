@@ -90,3 +90,35 @@ def test_a_misspelt_parameter_is_not_swallowed(topo):
 def test_mistakes_are_named(topo, line, said):
     with pytest.raises(InputError, match=said):
         catalog.load(topo(line))
+
+
+IMPORTS = (
+    "from functools import partial; from mininet.link import TCIntf, TCLink; "
+    "from mininet.util import custom; "
+)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        "cls=partial(TCLink, bw=1)",
+        "cls=partial(TCLink, bw=9), bw=1",
+        "cls=custom(TCLink, bw=1), bw=9",
+        "intf=partial(TCIntf, bw=1)",
+        "cls1=custom(TCIntf, bw=1), cls2=partial(TCIntf, bw=1)",
+    ],
+)
+def test_conditions_that_are_bound_into_a_class_count(topo, options):
+    links = network(topo(f"{IMPORTS}self.addLink(s1, s2, {options})")).neighbours
+    assert links["s1"]["s2"].bandwidth == links["s2"]["s1"].bandwidth == 1e6
+
+
+@pytest.mark.parametrize(
+    "made",
+    ["lambda *a, **k: TCLink(*a, bw=1, **k)", "type('Slow', (TCLink,), {'__init__': print})"],
+)
+def test_a_link_class_that_may_hide_conditions_is_refused(topo, made):
+    use = topo(f"{IMPORTS}self.addLink(s1, s2, cls={made})")
+    with pytest.raises(InputError, match=r"cannot see what conditions its cls sets.* \[cls\]"):
+        catalog.load(use)
+    assert catalog.load({"use": use, "ignore": "cls"}).links == (("s1", "s2"),)

@@ -102,7 +102,12 @@ class Switch(_Node, mininet.node.OVSSwitch):
 
     @classmethod
     def batchStartup(cls, switches: Sequence[Switch]) -> Any:
-        return super().batchStartup(switches, lambda line, shell: system.run(*shlex.split(line)))
+        def run(line: str, shell: bool) -> str:
+            # Ryu answers no probe while a plug-in computes, and the switch would hang up on it.
+            patient = line.replace("create Controller", "create Controller inactivity_probe=0")
+            return system.run(*shlex.split(patient))
+
+        return super().batchStartup(switches, run)
 
 
 class Interface(mininet.link.Intf):

@@ -20,7 +20,7 @@ def parse(content: bytes) -> Drawing:
     graphs = root.findall("{*}graph")
     if len(graphs) != 1:
         raise ValueError(f"it holds {len(graphs)} graphs, not one")
-    graph, keys = graphs[0], root.findall("{*}key")
+    graph, keys = graphs[0], root.findall(".//{*}key")
     space = graph.tag.removesuffix("graph")
     if next(graph.iter(f"{space}hyperedge"), None) is not None:
         raise ValueError("it has hyperedges, and a link has two ends")

@@ -4,12 +4,14 @@ Its hosts become places: a host that is put at one takes its switch, its link an
 """
 
 import contextlib
+import functools
 import inspect
 import os
 import sys
 from collections.abc import Mapping
 from typing import Any
 
+from flowbid_core import randomness
 from flowbid_core.errors import InputError, blamed_on, suggest
 from flowbid_core.plugins import PluginSpec, Slot, signature_of
 from flowbid_core.settings import Section, Several, validate
@@ -20,6 +22,7 @@ _KEY = "network.topology"
 
 # Options of TCLink and CPULimitedHost that would change a result, and have no counterpart here.
 _UNSUPPORTED = "max_queue_size", "latency_ms", "enable_ecn", "enable_red", "speedup", "cores"
+_CONDITIONED = "Link", "TCLink", "TCULink", "OVSLink", "TCIntf", "CPULimitedHost"
 
 
 class _Reading(Section):
@@ -27,14 +30,15 @@ class _Reading(Section):
 
 
 class _TopoSlot(Slot[Any]):
-    def create(self, spec: PluginSpec) -> Any:
+    def create(self, spec: PluginSpec, seed: int = 0) -> Any:
         """A Topo passes its parameters on to `build`, so its own signature does not list them."""
         given = dict(spec)
         use = given.pop("use")
         with blamed_on(self.key, f"load {use}"), contextlib.redirect_stdout(sys.stderr):
             cls = self._find(use)
             _check_parameters(cls, given)
-            return cls(**given)
+            with randomness.seeded(seed):
+                return cls(**given)
 
 
 _TOPO = _TopoSlot(_KEY, ("switches", "hosts", "links", "nodeInfo"), {})
@@ -50,16 +54,16 @@ def read(use: str, parameters: Mapping[str, Any]) -> Graph:
     places: dict[str, Place] = {}
     for a, b, options in topo.links(withInfo=True):
         where = f"{name}, link {a}-{b}"
-        there, back = (
-            _layer(_applicable((options.get(end) or {}) | options, ignored, where), where)
-            for end in ("params1", "params2")
-        )
+        options = _bound(options, "cls", ignored, where)
+        there, back = (_end(options, end, ignored, where) for end in "12")
         if b in hosts:
             a, b, there, back = b, a, back, there
         if a in draft.names and b in draft.names:
             draft.link(a, b, (there, back))
         elif a in hosts and b in draft.names and a not in places:
-            cpu = _cores(_applicable(topo.nodeInfo(a), ignored, f"{name}, host {a}"), name)
+            host = f"{name}, host {a}"
+            info = _applicable(_bound(topo.nodeInfo(a), "cls", ignored, host), ignored, host)
+            cpu = _cores(info, name)
             places[a] = Place(draft.names[b], there, back, cpu)
         else:
             raise InputError(f"{where}: a link joins two switches, or a host to its one switch")
@@ -80,6 +84,41 @@ def _check_parameters(cls: type, given: Mapping[str, Any]) -> None:
     for key in given:
         if key not in (*taken, "hopts", "sopts", "lopts"):
             raise InputError(f"{_KEY}.{key}: unknown key; {suggest(str(key), taken)}")
+
+
+def _end(options: Mapping[str, Any], end: str, ignored: tuple[str, ...], where: str) -> Layer:
+    """Return the conditions of what leaves by end 1 or 2 of a link."""
+    given = {**(options.get(f"params{end}") or {}), **options}
+    interface = f"cls{end}" if options.get(f"cls{end}") else "intf"
+    return _layer(_applicable(_bound(given, interface, ignored, where), ignored, where), where)
+
+
+def _bound(
+    options: Mapping[str, Any], key: str, ignored: tuple[str, ...], where: str
+) -> Mapping[str, Any]:
+    """Add the options that are bound into the class under `key`, which flowbid never calls."""
+    made = options.get(key)
+    if made is None or key in ignored:
+        return options
+    if isinstance(made, functools.partial):
+        return _bound({**made.keywords, **options, key: made.func}, key, ignored, where)
+    if inspect.isfunction(made) and made.__qualname__ == "custom.<locals>.customized":
+        held = inspect.getclosurevars(made).nonlocals  # from mininet.util.custom
+        return _bound({**options, **held["params"], key: held["cls"]}, key, ignored, where)
+    if not isinstance(made, type) or _may_set_conditions(made):
+        raise InputError(
+            f"{where}: flowbid cannot see what conditions its {key} sets; give them as options or "
+            f"by functools.partial, or to go without, set {_KEY}.ignore to "
+            f"[{', '.join([*ignored, key])}]"
+        )
+    return options
+
+
+def _may_set_conditions(cls: type) -> bool:
+    """Whether it adds code to one of Mininet's classes that take conditions."""
+    stock = [base for base in cls.__mro__ if base.__qualname__ in _CONDITIONED]
+    own = cls.__mro__[: cls.__mro__.index(stock[0])] if stock else ()
+    return any(name in vars(base) for base in own for name in ("__init__", "config"))
 
 
 def _applicable(options: Mapping[str, Any], ignored: tuple[str, ...], where: str) -> dict[str, Any]:

@@ -30,7 +30,7 @@ def mixes(shards):
 )
 def test_every_partition_keeps_its_promises(partition, overlap, samples, seed):
     data, validation, shards = dealt(seed, partition=partition, overlap=overlap, samples=samples)
-    sizes = [data.samples_of(seed, owner) for owner in OWNERS]
+    sizes = data.sizes(seed, OWNERS)
     assert [len(set(shard.indices)) for shard in shards.values()] == sizes
     assert [len(shard.labels) for shard in shards.values()] == sizes
     held = set(np.concatenate([shard.indices for shard in shards.values()]))

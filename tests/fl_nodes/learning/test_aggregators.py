@@ -11,7 +11,7 @@ RNG = np.random.default_rng(0)
 
 
 def create(use, trainable=2, **parameters):
-    return guard(AGGREGATOR.create({"use": use, **parameters}), trainable)
+    return guard(AGGREGATOR.create({"use": use, **parameters}), trainable, seed=0)
 
 
 def combine(aggregator, *updates):
@@ -72,4 +72,4 @@ def test_a_senseless_answer_names_the_plugin(answer):
             return answer
 
     with pytest.raises(RunError, match=r"training\.aggregator: Mine\.step\(\)"):
-        guard(Mine(), 2).step(np.zeros(2), np.zeros(2))
+        guard(Mine(), 2, seed=0).step(np.zeros(2), np.zeros(2))

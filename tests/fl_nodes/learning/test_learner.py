@@ -53,7 +53,7 @@ def test_training_is_what_torchs_own_sgd_does(name, parameters, options, mu):
     generator = torch.manual_seed(7)
     inputs, labels = (torch.tensor(SHARD.inputs) - 73.0) / 90, torch.tensor(SHARD.labels)
     for _ in range(2):
-        for batch in torch.randperm(70, generator=generator).split(32):
+        for batch in torch.randperm(70, generator=generator).split([24, 23, 23]):
             optimizer.zero_grad()
             loss = torch.nn.functional.cross_entropy(model(inputs[batch]), labels[batch])
             drift = torch.nn.utils.parameters_to_vector(model.parameters()) - torch.tensor(fresh)
