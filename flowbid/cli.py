@@ -98,7 +98,6 @@ app.command()(topology)
 app.command()(replay)
 
 
-@exiting.despite_threads()
 @exiting.briskly()
 def main() -> None:
     gc.set_threshold(100_000, 50, 100)  # imports make many objects, and no garbage

@@ -1,4 +1,4 @@
-"""Ending the process without waiting for torch to take itself apart."""
+"""Ending the process without waiting for torch to take itself apart, or for training to end."""
 
 import atexit
 import contextlib
@@ -7,6 +7,7 @@ import os
 import sys
 import threading
 from collections.abc import Iterator
+from typing import NoReturn
 
 WORKING = "working for "
 """How the name of a thread starts while it does a simulated host's work."""
@@ -14,39 +15,33 @@ WORKING = "working for "
 
 @contextlib.contextmanager
 def briskly() -> Iterator[None]:
-    """Wrap a whole command. After a failure, or with a plug-in, Python ends it as usual."""
-    atexit.register(_leave)  # before any library's handler, so that it runs after them
-    succeeded = False
+    """Wrap a whole command. After a crash, Python ends it as usual."""
+    status: int | None = None
+
+    def leave_last() -> None:
+        if status is not None and "torch" in sys.modules:
+            _leave(status)
+
+    atexit.register(leave_last)  # before any library's handler, so that it runs after them
     try:
         yield
     except SystemExit as ended:
-        succeeded = not ended.code
+        if not isinstance(ended.code, int | None):  # a message, which Python prints
+            raise
+        status = ended.code or 0
+        if any(t.name.startswith(WORKING) for t in threading.enumerate()):
+            _leave(status)  # Python would wait for it, and nothing can stop it
         raise
+
+
+def _leave(status: int) -> NoReturn:
+    # Spelt out, as importing state.names.PLUGIN would slow --help.
+    plugins = [m for name, m in list(sys.modules.items()) if name.startswith("flowbid_plugin_")]
+    for module in plugins:
+        vars(module).clear()  # which closes any file that it left open
+    if plugins:
+        gc.collect()
+    try:
+        print(end="", flush=True)
     finally:
-        # Spelt out, as importing state.names.PLUGIN would slow --help.
-        plugged_in = any(name.startswith("flowbid_plugin_") for name in list(sys.modules))
-        if plugged_in or not succeeded or "torch" not in sys.modules:
-            atexit.unregister(_leave)
-        if plugged_in:
-            # Its open files must be closed, and some libraries complain of what is never freed.
-            gc.unfreeze()
-        else:
-            gc.freeze()  # or the exit would go over torch's objects several times more
-
-
-@contextlib.contextmanager
-def despite_threads() -> Iterator[None]:
-    """Wrap a whole command. Python would wait for a thread that trains, which nothing can stop."""
-    try:
-        yield
-    except SystemExit as ended:
-        others = set(threading.enumerate()) - {threading.current_thread()}
-        if any(thread.name.startswith(WORKING) for thread in others):
-            print(end="", flush=True)
-            os._exit(ended.code if isinstance(ended.code, int) else 0)
-        raise
-
-
-def _leave() -> None:
-    print(end="", flush=True)
-    os._exit(0)
+        os._exit(status)

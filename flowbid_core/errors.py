@@ -5,10 +5,12 @@ import difflib
 import signal
 import traceback
 from collections.abc import Iterable, Iterator
+from pathlib import Path
 
 from flowbid_core.reading.spelling import fold, printable
 
 _LONGEST = 1000
+_IMPORT_MACHINERY = "<frozen importlib", str(Path(__file__).with_name("importing.py"))
 
 
 class InputError(ValueError):
@@ -37,6 +39,8 @@ def describe(error: BaseException) -> str:
     """Return an exception's type, text and origin as one line."""
     text = " ".join(f"{type(error).__name__}: {error}".split())
     frames = traceback.extract_tb(error.__traceback__)
+    while frames and frames[-1].filename.startswith(_IMPORT_MACHINERY):
+        frames.pop()
     if not frames or isinstance(error, SyntaxError):  # whose text has the place already
         return text
     return f"{text} ({frames[-1].filename}:{frames[-1].lineno})"

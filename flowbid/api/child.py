@@ -48,5 +48,5 @@ def _stop_with_caller(lifeline: int) -> None:
 
 
 if __name__ == "__main__":
-    with exiting.despite_threads():
+    with exiting.briskly():
         sys.exit(main(*map(Path, sys.argv[1:])))

@@ -63,6 +63,5 @@ def test_the_controller(flowbid, backend):
 
 
 def test_training_that_diverges(flowbid, backend):
-    assert "lower training.learning_rate" in flowbid.run(
-        backend, "training.learning_rate=1e9"
-    ).error(1)
+    run = flowbid.run(backend, "training.learning_rate=1e9").ok()
+    assert "lower training.learning_rate" in run.consumer["untrained"]

@@ -15,8 +15,8 @@ def load(tmp_path, content, *overrides):
     return scenario_file.load(str(tmp_path / "s.yaml"), overrides)
 
 
-def test_the_demo_and_an_empty_file_are_the_defaults(tmp_path):
-    assert scenario_file.load("demo") == load(tmp_path, "") == Scenario()
+def test_the_demo_is_the_defaults(tmp_path):
+    assert scenario_file.load("demo") == load(tmp_path, "seed: 0") == Scenario()
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])

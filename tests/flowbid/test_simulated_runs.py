@@ -89,6 +89,8 @@ def test_everything_derives_from_the_events_even_when_a_kill_cut_them(run, flowb
         assert (flowbid.folder / name).read_bytes() == (run.folder / name).read_bytes()
     record = (run.folder / "events.jsonl").read_text()
     flowbid.write("events.jsonl", record[: record.index('"RoundEnded","round":3')])
+    for name in "summary.json", "rounds.csv":  # which a killed run does not have
+        (flowbid.folder / name).unlink()
     flowbid("report", ".").ok()
     cut = Run(flowbid.folder, 0, "", "")
     assert (cut.summary["status"], cut.consumer["rounds"]) == ("stopped", 2)

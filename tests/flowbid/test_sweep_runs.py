@@ -29,6 +29,8 @@ STRATEGY = """
 import os, pathlib, socket, time
 from margins import MARGINS
 
+MARGINS.append(MARGINS[-1] + 0.01)  # which must not reach the next run
+
 class Mine:
     def __init__(self, mood="calm"):
         self.mood = mood
@@ -42,7 +44,6 @@ class Mine:
                 os.kill(os.getpid(), 9)
             if self.mood == "hangs":
                 time.sleep(1000)
-        MARGINS.append(MARGINS[-1] + 0.01)  # state that must not reach the next run
         return position.offer(position.cost * MARGINS[-1])
 """
 

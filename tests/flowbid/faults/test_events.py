@@ -97,7 +97,9 @@ def test_a_forward_sale_that_is_not_delivered_is_void(flowbid):
     bidders = "market.bidders=[{use: const, b0: 10}]", "market.reserve=10", "training.rounds=2"
     run = flowbid.run(*TINY, FORWARD, *bidders, "events={round: 1, crash_winners: 1}").ok()
     assert column(run, "winners") == ["4", "3", "1", "1"]
-    assert column(run, "paid") == ["30.0", "0.0", "10.0", "0.0"]
+    assert column(run, "paid") == ["15.0", "15.0", "5.0", "5.0"]
+    history = (run.folder / "c1.history.csv").read_text().splitlines()
+    assert len(history) == 1 + 6 + 5 - 1  # the header, and both sessions' lots but the void one
     assert len(run.events("SessionSold")[1]["sales"]) == 5
 
 

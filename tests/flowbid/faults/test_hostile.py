@@ -70,7 +70,7 @@ def test_a_replay_of_every_message_is_refused_and_changes_nothing(changes):
 @pytest.mark.parametrize(
     ("kind", "changes", "reason"),
     [
-        (Trained, {"peaks": NAN}, "has weights that are not finite"),
+        (Trained, {"peaks": NAN * 6}, "has weights that are not finite"),
         (Trained, {"peaks": b"12345678"}, "is for a model of another shape"),
         (Trained, {"quality": math.nan}, "has figures that cannot be true"),
         (Trained, {"quality": 7.0}, "has figures that cannot be true"),

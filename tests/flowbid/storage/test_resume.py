@@ -20,7 +20,7 @@ import torch
 
 from fl_nodes import Dataset, Examples
 
-HERE, ASKED = Path(__file__).parent, np.zeros((1000, 200))  # as large as a small data set
+HERE = Path(__file__).parent
 
 class Data:
     def load(self, path):
@@ -35,14 +35,13 @@ def wait_if_told(round):
 
 class Player:
     def __init__(self, lazy=False):
-        self.rng = np.random.default_rng(1)
+        self.rng, self.asked = np.random.default_rng(1), 0
         self.numbers = (n for n in range(9)) if lazy else None
 
     def bid(self, asked, *rest):
         wait_if_told(rest[-1].round)
-        host = tuple(rest[-1].host.encode())
-        ASKED[host] += 1
-        price = 10 * self.rng.random() + ASKED[host]
+        self.asked += 1
+        price = 10 * self.rng.random() + np.random.random() + self.asked
         return rest[0].offer(price) if len(rest) == 2 else price
 
 class Trainer:
@@ -246,3 +245,18 @@ def test_mininet_refuses_a_state_that_was_not_saved_as_the_simulator_does(flowbi
     before = contents(run.folder)
     assert "Player.numbers is a generator" in resume(flowbid, run.folder).error(2)
     assert contents(run.folder) == before
+
+
+def test_a_mechanisms_globals_go_on(flowbid):
+    source = """
+from bidding import Auction
+RATES = [1.0]
+class Rising(Auction):
+    def due(self, bid, quality):
+        RATES.append(RATES[-1] + 0.1)
+        return RATES[-1] * bid.samples
+"""
+    settings = "--simulate", f"market.mechanism={flowbid.write('rising.py', source)}:Rising"
+    paused = flowbid.run(*settings, "--cli", typed="step 2\n").ok()
+    flowbid("run", "--resume", paused.folder).ok()
+    assert decided(paused) == decided(flowbid.run(*settings).ok())
