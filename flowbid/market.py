@@ -184,6 +184,11 @@ class Market:
             measured = direct.gains(self._workload, stage, self._conducts)
             if self._workload.fingerprint() != self._fingerprint:  # some of it may have been run
                 raise InputError("a plug-in's file has changed since this Market was made")
+            if any(conduct.has_remembered() for conduct in self._conducts.values()):
+                raise InputError(
+                    "training.trainer: it keeps state from round to round, and Market trains "
+                    "every owner, won or not; use flowbid.run"
+                )
             return json.dumps(measured)
 
         utilities: dict[str, float] = json.loads(cache.text(f"utilities/{name}.json", measure))

@@ -1,6 +1,7 @@
 """A scenario: everything that decides a run. Each package owns the section that it reads."""
 
 import importlib.metadata
+import math
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated
 
@@ -19,6 +20,7 @@ from flowbid.faults import schedule
 from flowbid.faults.settings import Fault
 from flowbid_core.events import FORMAT, BackendName, Forward, RunStarted
 from flowbid_core.settings import Section, Several
+from flowbid_core.sockets.multicast import IN_FLIGHT_BYTES
 from flowbid_core.state import SharedState
 from flowbid_core.units import Duration
 from sdn_app.settings import Mandate, NetworkSettings
@@ -28,8 +30,8 @@ from topology.placement import place
 if TYPE_CHECKING:
     from fl_nodes.agents.cast import Cast
 
-# The upper limit is what TCP's time-out option can hold.
-Timeout = Annotated[Duration, Field(ge=0.001, le=2e6)]
+_LONGEST_TIMEOUT = 2e6  # what TCP's time-out option can hold
+Timeout = Annotated[Duration, Field(ge=0.001, le=_LONGEST_TIMEOUT)]
 
 
 class Timeouts(Section):
@@ -61,6 +63,15 @@ class Experiment:
     def mandate(self) -> Mandate:
         s = self.scenario
         return Mandate(s.network, s.market, s.training.rounds, s.training.deadline, s.seed)
+
+    @property
+    def reply_timeout(self) -> float:
+        """`timeouts.reply`, and how long a question may wait in a queue behind a multicast."""
+        s, ways = self.scenario, (w for link in self.network.links for w in (link.there, link.back))
+        rates = [*(way.bandwidth for way in ways), *(fault.bandwidth for fault in s.events)]
+        slowest = min(filter(None, rates), default=math.inf)
+        queued = IN_FLIGHT_BYTES * len(self.network.consumers) if s.network.multicast else 0
+        return min(s.timeouts.reply + math.floor(8 * queued / slowest), _LONGEST_TIMEOUT)
 
     def cast(self) -> Cast:
         """Import torch and load the data, to make the hosts' agents."""

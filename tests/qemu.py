@@ -1,7 +1,8 @@
 """The checks that scripts/qemu runs in its guest: the kernel datapath, netem and cgroup v2.
 
-The same round is played on `star` and on `tree`, with delay, jitter, loss, background traffic and
-CPU limits. The guest's CPU is emulated, so the data is tiny and nothing is timed from above.
+The same round is played with delay, jitter, loss, background traffic and CPU limits: on `star` as
+root, on `multicast` as in a container, and on `tree` by a user without sudo. The guest's CPU is
+emulated, so the data is tiny and nothing is timed from above.
 """
 
 import gzip
@@ -13,7 +14,7 @@ import tempfile
 from pathlib import Path
 
 from fl_nodes.datasets.catalog import FashionMnist
-from tests.harness import Flowbid
+from tests.harness import WITHOUT_SUDO, Flowbid
 
 SCENARIO = """
 network:
@@ -31,6 +32,22 @@ market: {required_samples: 120, reject_below_sigma: null}
 timeouts: {startup: 1200s, reply: 600s}
 """
 EXAMPLES = 200
+# A container sees a cgroup that holds its processes as the top one.
+IN_A_CONTAINER = """
+mkdir /sys/fs/cgroup/box && echo $$ >/sys/fs/cgroup/box/cgroup.procs &&
+exec unshare --cgroup --mount sh -c '
+  umount /sys/fs/cgroup && mount -t cgroup2 none /sys/fs/cgroup && exec "$@"' sh "$@"
+"""
+# As systemd delegates a cgroup to a user.
+DELEGATED = """
+own=/sys/fs/cgroup/own && mkdir -p $own/shell && echo +cpu >$own/cgroup.subtree_control &&
+chown -R nobody $own && echo $$ >$own/shell/cgroup.procs && exec "$@"
+"""
+PREFIXES = {
+    "star": (),
+    "multicast": ("sh", "-c", IN_A_CONTAINER, "sh"),
+    "tree": ("sh", "-c", DELEGATED, "sh", *WITHOUT_SUDO),
+}
 
 failures = []
 
@@ -84,11 +101,14 @@ def check_cpu(live):
 
 def play(flowbid, overlay):
     print(f"Playing a round on {overlay}")
+    flowbid.prefix = PREFIXES[overlay]
     live = flowbid.start("--cli", "--no-report", f"network.overlay={overlay}", scenario="qemu.yaml")
     live.ask("step")
     if overlay == "star":
         check_links(live)
         check_cpu(live)
+    place = live.ask("o1 cat /proc/self/cgroup").strip()
+    check("a host is in a cgroup of its own", re.search(r"/flowbid-\w+/o1$", place), place)
     run = live.finish().ok()
     (up,) = run.events("NetworkUp")
     check("the datapath is the kernel's", up["datapath"] == "kernel", up["datapath"])
@@ -105,8 +125,8 @@ def main():
     flowbid = Flowbid(Path(tempfile.mkdtemp()))
     flowbid.write("qemu.yaml", SCENARIO)
     cut_data(flowbid.folder / "data")
-    models = [play(flowbid, overlay) for overlay in ("star", "tree")]
-    check("both overlays give one model", len(set(models)) == 1, models)
+    models = [play(flowbid, overlay) for overlay in PREFIXES]
+    check("all overlays give one model", len(set(models)) == 1, models)
     if failures:
         sys.exit(f"{len(failures)} checks failed")
     print("All checks passed")

@@ -35,6 +35,11 @@ class Conduct:
             self._trainer = self._workload.trainer(self._owner)
             state.load(self._trainer, saved)
 
+    def has_remembered(self) -> bool:
+        """Whether its trainer's state has changed since it was made."""
+        saved = self.state_dict()
+        return saved is not None and saved != state.dump(self._workload.trainer(self._owner))
+
     def listing(self) -> Listing:
         """Return the data that it claims to hold."""
         true = self._workload.listing(self._owner)

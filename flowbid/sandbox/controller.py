@@ -7,7 +7,7 @@ from pathlib import Path
 from flowbid.sandbox.job import Job
 from flowbid.sandbox.programs import Programs
 from flowbid.sandbox.supervisor import Supervisor
-from flowbid.scenario import Scenario
+from flowbid.scenario import Experiment
 from flowbid_core.messages import AUCTIONEER
 from flowbid_core.notices import HandedOver, Order
 from flowbid_core.sockets import shell
@@ -21,14 +21,14 @@ class ControllerProcess:
     def __init__(
         self,
         job: Job,
-        scenario: Scenario,
+        experiment: Experiment,
         supervisor: Supervisor,
         programs: Programs,
         listener: socket.socket,
         vswitchd_socket: Path,
     ) -> None:
         self._job = job
-        self._scenario = scenario
+        self._experiment = experiment
         self._supervisor = supervisor
         self._programs = programs
         self._listener = listener
@@ -36,7 +36,7 @@ class ControllerProcess:
 
     def start(self, stopped: HandedOver | None = None) -> None:
         """`stopped` is the state of the controller that this one takes over from."""
-        scenario = self._scenario
+        scenario = self._experiment.scenario
         briefing = launch.Briefing(
             self._job.network,
             scenario.network.model_dump_json(),
@@ -47,7 +47,7 @@ class ControllerProcess:
             self._listener.fileno(),
             str(self._vswitchd_socket),
             scenario.timeouts.startup,
-            scenario.timeouts.reply,
+            self._experiment.reply_timeout,
             self._job.kept.get(AUCTIONEER),
             stopped.outside if stopped else self._job.kept.get(Outside.key(AUCTIONEER)),
             stopped.state if stopped else None,

@@ -40,7 +40,7 @@ class Hosts:
         model_bytes = round(1.1 * (task.model_bytes + task.scale_bytes))
         self._limits = Limits(
             bytes=exchange.WORDS_LIMIT + model_bytes,
-            timeout=experiment.scenario.timeouts.reply,
+            timeout=experiment.reply_timeout,
             redial=tcp.Tuning(experiment.network, needs.links_may_fail).redial,
             multicast=model_bytes if needs.multicast else 0,
         )

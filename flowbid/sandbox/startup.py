@@ -56,7 +56,7 @@ def bring_up(
     supervisor.before_end = ovs.stop
     with system.network_of(emulation.namespaces[AUCTIONEER]):
         listener = exchange.listen(AUCTIONEER)
-    controller = ControllerProcess(job, scenario, supervisor, programs, listener, ovs.control)
+    controller = ControllerProcess(job, experiment, supervisor, programs, listener, ovs.control)
     controller.start()
     if directions := emulation.connect(ovs.datapath, scenario.seed):
         programs.start_helper("the relay", relay, directions)

@@ -25,6 +25,7 @@ _HEADER = struct.Struct("!II")  # the round, and the datagram's index
 HEADERS = 28 + _HEADER.size
 """What IP, UDP and this protocol take of a packet."""
 _BLOCK_BYTES = 2**21
+IN_FLIGHT_BYTES = 2 * _BLOCK_BYTES
 _MOST_IN_A_BLOCK = _BLOCK_BYTES // 1000
 _LARGEST = 2**14
 _BUFFER = 2**24
@@ -41,7 +42,7 @@ def open_sockets(port: int, message_bytes: int) -> list[socket.socket]:
     Root needs one. Anyone else may get only a tenth of a block in each, so they take turns.
     """
     first = _open(port)
-    needed = _CHARGE * min(message_bytes, 2 * _BLOCK_BYTES)
+    needed = _CHARGE * min(message_bytes, IN_FLIGHT_BYTES)
     count = math.ceil(needed / first.getsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF))
     sockets = [first, *(_open(port) for _ in range(count - 1))]
     if count > 1:

@@ -99,3 +99,11 @@ class Thinker(ScoreAuction):
     run = flowbid.run("network.controller=ryu", mechanism, "training.rounds=2").ok()
     assert run.summary["incidents"] == {}
     assert run.consumer == flowbid.run("--simulate", "training.rounds=2").ok().consumer
+
+
+@pytest.mark.mininet
+def test_a_multicast_that_queues_for_longer_than_the_reply_timeout_drops_nobody(flowbid):
+    slow = "network={topology: [[a, b]], overlay: multicast, core: {bandwidth: 2Mbit}}"
+    owners = "data={owners: 1}", "market={}", "network.consumers_at=a", "network.owners_at=b"
+    run = flowbid.run(slow, *owners, "training.rounds=1", "timeouts.reply=1s").ok()
+    assert run.summary["incidents"] == {}

@@ -112,3 +112,10 @@ def test_a_resumed_run_counts_no_incident_twice(flowbid):
     resumed = json.loads((folder / "summary.json").read_text())
     assert resumed["incidents"] == unbroken.summary["incidents"]
     assert resumed["incidents"]["absent"] == resumed["incidents"]["rerouted"] == 1
+
+
+def test_a_market_refuses_a_trainer_that_remembers(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    (tmp_path / "t.py").write_text("class T:\n def train(self, *_): self.has_trained = True")
+    with pytest.raises(InputError, match="keeps state"):
+        Market("small", *SMALL_FORWARD, f"training.trainer={tmp_path}/t.py:T").play()

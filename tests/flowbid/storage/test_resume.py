@@ -216,7 +216,7 @@ def test_what_cannot_be_saved_fails_only_the_resume(flowbid):
 
 
 FILL_UP = """
-mount -t tmpfs -o size=3500k tmpfs disk || exit
+mount -t tmpfs -o size=1000k tmpfs disk || exit
 { "$@" --out disk/run; echo "status $?"; } 2>&1
 cp -r disk/run full
 """
