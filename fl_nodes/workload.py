@@ -62,6 +62,7 @@ class Workload:
         self._unpacked: WeakKeyDictionary[GlobalModel, Weights | None] = WeakKeyDictionary()
         self._twins = Twins()
         self.bits_per_sample = learner.bits_per_sample
+        self.trainable = learner.layout.trainable
         self.codec = Codec(training.bits, learner.layout.parts)
         self.task = Task(
             name_of(training.model),
@@ -121,7 +122,7 @@ class Workload:
         """Return a new aggregator, for one model. It is a Combiner if it needs updates apart."""
         seed = seeds.derive(self.seed, "aggregator", purpose)
         plugin = AGGREGATOR.create(self._training.aggregator, seed)
-        return guard(plugin, self._learner.layout.trainable, seed)
+        return guard(plugin, self.trainable, seed)
 
     def trainer(self, host: str) -> Trainer:
         """Return a new trainer, for its host to keep."""

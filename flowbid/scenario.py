@@ -21,7 +21,7 @@ from flowbid.faults.settings import Fault
 from flowbid_core.events import FORMAT, BackendName, Forward, RunStarted
 from flowbid_core.settings import Section, Several
 from flowbid_core.sockets.multicast import IN_FLIGHT_BYTES
-from flowbid_core.state import SharedState
+from flowbid_core.state.sharing import SharedState
 from flowbid_core.units import Duration
 from sdn_app.settings import Mandate, NetworkSettings
 from topology.network import Network

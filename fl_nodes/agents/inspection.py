@@ -31,7 +31,7 @@ def inspect(
 
     @functools.cache
     def expected_length(task: Task, samples: int) -> float:
-        return _length(workload.rehearse(round, sent, task, samples))
+        return _length(workload.rehearse(round, sent, task, samples)[: workload.trainable])
 
     evidence = []
     for bid in bids:
@@ -40,7 +40,8 @@ def inspect(
         # In whole batches, so that claims of about one size share a rehearsal.
         whole = samples - samples % task.batch_size or samples
         expected = expected_length(task, whole)
-        evidence.append(Evidence(workload.quality(sent + update), _length(update), expected))
+        length = _length(update[: workload.trainable])  # as statistics would swamp it
+        evidence.append(Evidence(workload.quality(sent + update), length, expected))
     return evidence
 
 

@@ -104,9 +104,10 @@ AGGREGATOR = Slot[Aggregator](
 
 
 def guard(plugin: Aggregator, trainable: int, seed: int) -> Aggregator:
-    """Return `plugin` with its answers checked, and its step kept to the first weights.
+    """Return `plugin` with its answers checked, and its work kept to the first weights.
 
-    The others are statistics, such as a variance, which momentum would carry below zero.
+    The others are statistics, such as a variance, which momentum would carry below zero, and which
+    would swamp any norm of an update.
     """
     return (_GuardedCombiner if isinstance(plugin, Combiner) else _Guarded)(plugin, trainable, seed)
 
@@ -141,7 +142,9 @@ class _Guarded:
 class _GuardedCombiner(_Guarded):
     def combine(self, updates: Mapping[str, Weights], samples: Mapping[str, int]) -> Weights:
         """There must be at least one update. The plug-in gets them in one order, so it repeats."""
-        ordered = dict(sorted(updates.items()))
+        cut = self._trainable
+        ordered = {owner: updates[owner][:cut] for owner in sorted(updates)}
         with self._seeded():
             combined = self._plugin.combine(ordered, {owner: samples[owner] for owner in ordered})
-        return self._checked("combine", combined, len(next(iter(ordered.values()))))
+        statistics = Median().combine({o: update[cut:] for o, update in updates.items()}, samples)
+        return np.concatenate([self._checked("combine", combined, cut), statistics])

@@ -6,7 +6,7 @@ from typing import NoReturn
 
 from flowbid.sandbox.job import Job
 from flowbid.scenario import Experiment
-from flowbid_core import memory
+from flowbid_core import forking, memory
 from flowbid_core.agents import Agent
 from flowbid_core.notices import Order
 from flowbid_core.sockets import exchange, shell
@@ -31,6 +31,7 @@ class Hosts:
             os.setgroups(job.user.groups)
             os.setgid(job.user.gid)
             os.seteuid(job.user.uid)
+        forking.make_it_the_default()
         self._job = job
         self._cast = cast = experiment.cast()
         self._first = {name: cast.agent(name, job.kept.get(name)) for name in cast.names}

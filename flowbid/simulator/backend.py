@@ -9,6 +9,7 @@ from flowbid import signals
 from flowbid.backend import Sink, Timeline, too_long
 from flowbid.scenario import Experiment
 from flowbid.simulator.world import World
+from flowbid_core import forking
 from flowbid_core.agents import LinksChanged, Lost
 from flowbid_core.errors import RunError
 from flowbid_core.messages import AUCTIONEER
@@ -40,6 +41,7 @@ class Simulator:
     """`kept` has the agents' states, if the run goes on from an earlier round."""
 
     def __init__(self, experiment: Experiment, sink: Sink, kept: Mapping[str, bytes]) -> None:
+        forking.make_it_the_default()
         self._experiment = experiment
         self._fabric = fabric = SimulatedFabric(experiment.network)
         self.timeline = Timeline(sink, lambda: fabric.now)

@@ -8,6 +8,5 @@ nothing, and runs no constructor. What cannot be saved is noted, and refused onl
 from flowbid_core.state.dumping import dump
 from flowbid_core.state.loading import load
 from flowbid_core.state.outside import Outside
-from flowbid_core.state.sharing import SharedState
 
-__all__ = ["Outside", "SharedState", "dump", "load"]
+__all__ = ["Outside", "dump", "load"]

@@ -23,22 +23,22 @@ def dump(root: object, whole: bool = False) -> bytes:
 
     A plug-in's globals are only referred to, unless `whole`.
     """
-    return _encode(_Dumper({} if whole else places.BY_ID, lambda view: view), root)
+    return encode(Dumper({} if whole else places.BY_ID, lambda view: view), root)
 
 
 def checksum(root: object) -> int:
     """Return a number that changes when `root` does. It copies no array, however large."""
-    return zlib.crc32(_encode(_Dumper({}, zlib.crc32), root))
+    return zlib.crc32(encode(Dumper({}, zlib.crc32), root))
 
 
-def _encode(dumper: _Dumper, root: object) -> bytes:
+def encode(dumper: Dumper, root: object) -> bytes:
     try:
         return msgspec.msgpack.encode(dumper.node(root))
     except (RecursionError, UnicodeError) as error:
         return msgspec.msgpack.encode([nodes.LOST, f"could not be saved ({type(error).__name__})"])
 
 
-class _Dumper:
+class Dumper:
     def __init__(self, globals_: dict[int, str], pack: Callable[[memoryview], object]) -> None:
         self._globals = globals_
         self._pack = pack
@@ -87,11 +87,14 @@ class _Dumper:
             self._number(instance)
         elif shape.kind.build:  # its contents lead back to it, and so hold a copy of it
             self._number(object())
-        attributes = shape.attributes(instance)
+        attributes = self.attributes_of(instance, shape)
         for name, value in attributes.items():
             if type(value) not in SCALARS:
                 attributes[name] = self.node(value)
         return [nodes.OBJECT, shape.name, attributes, saved]
+
+    def attributes_of(self, instance: object, shape: Shape) -> dict[str, Any]:
+        return shape.attributes(instance)
 
     def write_asked(self, instance: Any) -> list[Any]:
         try:
@@ -125,22 +128,22 @@ class _Dumper:
 
 
 @names.per_class
-def _writer_of(cls: type) -> Callable[[_Dumper, Any], list[Any]]:
-    plain = {list: _Dumper.write_list, tuple: _Dumper.write_tuple, dict: _Dumper.write_dict}
+def _writer_of(cls: type) -> Callable[[Dumper, Any], list[Any]]:
+    plain = {list: Dumper.write_list, tuple: Dumper.write_tuple, dict: Dumper.write_dict}
     if cls in plain:
         return plain[cls]  # type: ignore[return-value]
     if cls is Raw:
-        return _Dumper.write_raw
+        return Dumper.write_raw
     if issubclass(cls, type):
-        return _Dumper.write_class
+        return Dumper.write_class
     if issubclass(cls, Enum):
-        return _Dumper.write_member
+        return Dumper.write_member
     if cls in (FunctionType, BuiltinFunctionType, MethodType) or cls.__name__ in _OF_NUMPY:
-        return _Dumper.write_function
+        return Dumper.write_function
     if names.of_class(cls) in STATELESS:
-        return _Dumper.write_stateless
+        return Dumper.write_stateless
     if is_asked(cls):
-        return _Dumper.write_asked
+        return Dumper.write_asked
     if shape := shape_of(cls):
         return lambda dumper, instance: dumper.write_object(instance, shape)
-    return _Dumper.write_lost
+    return Dumper.write_lost

@@ -7,6 +7,7 @@ import inspect
 import io
 import sys
 from collections.abc import Iterable, Iterator
+from enum import Enum
 from types import ModuleType
 from typing import Any
 
@@ -79,7 +80,11 @@ def variables(modules: Iterable[ModuleType]) -> Iterator[tuple[str, Any]]:
     for module in modules:
         yield from _variables_of(module, f"{module.__name__}:")
         for name, cls in list(vars(module).items()):
-            if isinstance(cls, type) and cls.__module__ == module.__name__:
+            if (
+                isinstance(cls, type)
+                and cls.__module__ == module.__name__
+                and not issubclass(cls, Enum)
+            ):
                 yield from _variables_of(cls, f"{module.__name__}:{name}.")
 
 

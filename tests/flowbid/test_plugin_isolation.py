@@ -154,3 +154,24 @@ print(set(flowbid.run("small", settings, simulate=True, quiet=True).auctions.pri
     command = sys.executable, flowbid.write("script.py", script)
     done = subprocess.run(command, cwd=flowbid.folder, capture_output=True, text=True)
     assert (done.stdout, done.stderr) == ("{7.0}\n", "")
+
+
+LOADING = """
+import importlib, pickle, torch
+import helper
+
+class Rows(torch.utils.data.TensorDataset): ...
+
+class Trainer:
+    def train(self, model, inputs, labels, task, rng):
+        assert importlib.import_module("helper") is helper
+        assert pickle.loads(b"chelper\\nThing\\n.") is helper.Thing  # as another program saved it
+        loader = torch.utils.data.DataLoader(Rows(inputs, labels), 100, num_workers=1)
+        print("batches", len(list(loader)))
+"""
+
+
+def test_a_plugin_may_have_workers_and_reach_its_neighbours_by_name(flowbid):
+    flowbid.write("own/helper.py", "class Thing: ...")
+    trainer = f"training.trainer={flowbid.write('own/loading.py', LOADING)}:Trainer"
+    assert "batches 5" in flowbid.run("--simulate", trainer, "training.rounds=1").ok().out

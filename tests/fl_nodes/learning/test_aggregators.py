@@ -73,3 +73,17 @@ def test_a_senseless_answer_names_the_plugin(answer):
 
     with pytest.raises(RunError, match=r"training\.aggregator: Mine\.step\(\)"):
         guard(Mine(), 2, seed=0).step(np.zeros(2), np.zeros(2))
+
+
+def test_a_large_statistic_does_not_swamp_a_norm():
+    class Normalising:
+        def step(self, weights, mean_update): ...
+
+        def combine(self, updates, samples):
+            return np.mean([update / np.linalg.norm(update) for update in updates.values()], axis=0)
+
+    updates = {
+        f"o{n}": np.float32([3, 4, variance]) for n, variance in enumerate((1e10, 9e10, 2e10))
+    }
+    combined = guard(Normalising(), 2, seed=0).combine(updates, dict.fromkeys(updates, 1))
+    assert combined.tolist() == pytest.approx([0.6, 0.8, 2e10])
