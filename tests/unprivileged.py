@@ -37,7 +37,7 @@ def become_nobody(tun_mode):
     os.unshare(os.CLONE_NEWNS)
     mount("--make-rprivate", "/")
     os.umask(0o022)
-    mount("-t", "tmpfs", "-o", "mode=755", "net", "/dev/net")
+    mount("-t", "tmpfs", "-o", "mode=755,X-mount.mkdir", "net", "/dev/net")
     os.mknod("/dev/net/tun", stat.S_IFCHR, os.makedev(10, 200))
     os.chmod("/dev/net/tun", tun_mode)
     os.chown(here, NOBODY, NOBODY)
