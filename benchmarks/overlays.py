@@ -27,7 +27,7 @@ COLUMNS = {
 
 
 def measure(scenario: str, case: str) -> tuple[list[float], str]:
-    """Return the means of a run's rounds, and its remaining cells."""
+    """Return the means of a run's rounds, its whole time, and its remaining cells."""
     with tempfile.TemporaryDirectory() as out:
         command = [str(FLOWBID), "run", scenario, "--out", out, *sets(*case.split(";"))]
         subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
@@ -35,6 +35,7 @@ def measure(scenario: str, case: str) -> tuple[list[float], str]:
         summary = json.loads(Path(out, "summary.json").read_text())
     model, limit = summary["consumers"]["c1"], summary["overlay"]["limited_by"]
     means = [statistics.fmean(float(row[column]) for row in rows) for column in COLUMNS]
+    means.append(summary["seconds"]["total"])
     return means, f"{limit} | {model['accuracy']:.1%} | `{model['model_sha256'][:6]}`"
 
 
@@ -48,12 +49,13 @@ def main() -> None:
         [measure(arguments.scenario, case) for case in arguments.cases]
         for _ in range(arguments.repeats)
     ]
-    titles = " | ".join(title for title, _, _ in COLUMNS.values())
+    columns = [*COLUMNS.values(), ("Run, s", 1, ".1f")]
+    titles = " | ".join(title for title, _, _ in columns)
     print(f"| Case | {titles} | Limited by | Accuracy | Model |")
-    print(f"|---|{'--:|' * len(COLUMNS)}---|--:|---|")
+    print(f"|---|{'--:|' * len(columns)}---|--:|---|")
     for case, *runs in zip(arguments.cases, *turns, strict=True):
         medians = map(statistics.median, zip(*(means for means, _ in runs), strict=True))
-        figures = zip(medians, COLUMNS.values(), strict=True)
+        figures = zip(medians, columns, strict=True)
         cells = " | ".join(format(value / unit, style) for value, (_, unit, style) in figures)
         rest = " or ".join(sorted({rest for _, rest in runs}))
         print(f"| `{case}` | {cells} | {rest} |")
