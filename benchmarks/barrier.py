@@ -15,7 +15,7 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from flowbid_core.sockets.exchange import AUCTION_PORT
+from flowbid_core.transport.peers import AUCTION_PORT
 
 FLOWBID = Path(sys.executable).with_name("flowbid")
 FLOW_MOD, STATISTICS_REQUEST, BARRIER_REPLY = 14, 18, 21

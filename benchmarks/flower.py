@@ -23,8 +23,8 @@ import runs
 
 from bidding.reverse.settings import ReverseSettings
 from fl_nodes.datasets.dealing import deal
-from flowbid import scenario_file
-from flowbid.scenario import resolve
+from flowbid.scenario import loader
+from flowbid.scenario.model import resolve
 
 HERE = Path(__file__).resolve().parent
 # Ray listens on every interface, so it gets a network of its own, and ends with its namespace.
@@ -73,7 +73,7 @@ ROWS = {
 
 def prepare(file: str, model: str, folder: Path) -> None:
     """Deal the data as flowbid does, and spare the peers all unpacking and scaling of it."""
-    experiment = resolve(scenario_file.load(file, [f"training.model={model}"]))
+    experiment = resolve(loader.load(file, [f"training.model={model}"]))
     scenario, dataset = experiment.scenario, experiment.scenario.data.load()
     assert isinstance(scenario.market, ReverseSettings)
     assert scenario.market.required_samples

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from bidding.forward.history import History
+from bidding.bidders.history import History
 from bidding.forward.log import read_history, read_requests
 
 CAMPAIGNS = 1458, 2997

@@ -17,13 +17,13 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
-from flowbid import cli
+from flowbid.cli.main import main as command_line
 from flowbid.storage import folder
 from flowbid_core.events import Resumed
 
 # Each run is forked from a process that has imported torch, which would be most of its time.
 PROCESSES = multiprocessing.get_context("forkserver")
-PROCESSES.set_forkserver_preload(["__main__", "flowbid.launch", "fl_nodes.agents.cast"])
+PROCESSES.set_forkserver_preload(["__main__", "flowbid.launch", "fl_nodes.agents.factory"])
 # With so little to train on, many kills fall while a checkpoint is being written.
 DATA = f"data.dataset={Path(__file__).absolute().parents[1]}/examples/spirals.py:Spirals"
 MARKETS = {
@@ -54,7 +54,7 @@ def command(*arguments: str) -> None:
     os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
     sys.argv = ["flowbid", "run", "--no-report", *arguments]
     gc.freeze()  # or a collection would copy every page that is shared
-    cli.main()
+    command_line()
 
 
 def play(arguments: Sequence[str], out: Path, kill_after: float | None = None) -> float:

@@ -16,11 +16,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from flowbid import scenario_file
-from flowbid.backend import Driver
+from flowbid.backends.driver import Driver
+from flowbid.backends.simulator import Simulator
 from flowbid.results import Results
-from flowbid.scenario import resolve
-from flowbid.simulator import Simulator
+from flowbid.scenario import loader
+from flowbid.scenario.model import resolve
 
 
 class Trial(NamedTuple):
@@ -33,7 +33,7 @@ class Trial(NamedTuple):
 
 def simulate(scenario: str, overrides: Sequence[str]) -> Results:
     """Play a run in this process, and write nothing."""
-    experiment = resolve(scenario_file.load(scenario, overrides))
+    experiment = resolve(loader.load(scenario, overrides))
     results = Results(experiment.opening("simulator"))
     with contextlib.closing(Simulator(experiment, results.add, {})) as simulator:
         Driver(experiment, simulator, results).finish()

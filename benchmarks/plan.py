@@ -9,7 +9,7 @@ import argparse
 import statistics
 from pathlib import Path
 
-from flowbid.plan import planner
+from flowbid.experiments.plan import planner
 from flowbid.sweep import definition, run
 
 TARGETS = {"fashion-mnist": (0.80, 0.82, 0.84), "mnist": (0.92, 0.94, 0.96)}

@@ -8,8 +8,8 @@ import argparse
 import numpy as np
 
 from bidding.bidders.br_network import Network
+from bidding.bidders.history import Floats, History
 from bidding.bidders.prices import price_law
-from bidding.forward.history import Floats, History
 
 MAX_BID = 100
 AUCTIONS = 20_000

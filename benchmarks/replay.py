@@ -12,9 +12,9 @@ from statistics import fmean
 from ipinyou import CAMPAIGNS, load
 
 from bidding.bidders import BIDDER
-from bidding.forward.bidder import Bidder, Request, Terms
+from bidding.bidders.bidder import Bidder, Request, Terms
+from bidding.bidders.history import History
 from bidding.forward.hindsight import optimum
-from bidding.forward.history import History
 from bidding.forward.replay import Outcome, default_terms, replay
 from flowbid_core.plugins import Context
 

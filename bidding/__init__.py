@@ -1,9 +1,9 @@
 """Economics, with no I/O: both markets' auctioneers, mechanisms, costs, strategies and bidders.
 
-The names here are all that a plug-in needs, but for `bidding.forward.history.History`.
+The names here are all that a plug-in needs, but for `bidding.bidders.history.History`.
 """
 
-from bidding.forward.bidder import Bidder, Observation, Request, Terms
+from bidding.bidders.bidder import Bidder, Observation, Request, Terms
 from bidding.reverse.auction import Auction, Payment, hire_until
 from bidding.reverse.critical import Merit
 from bidding.reverse.mechanism import Clearing, Mechanism

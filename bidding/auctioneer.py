@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from flowbid_core.agents import Action, Received
-from flowbid_core.gathering import Gathering
 from flowbid_core.messages import Task
+from flowbid_core.replies import PendingReplies
 
 MarginalBytes = Callable[[Sequence[str], int], Mapping[str, int]]
 """Given those hired and the model's bytes, the link bytes that each further owner would add.
@@ -39,19 +39,19 @@ class Missed:
     owners: Collection[str]
 
 
-Step = Action | Connect | Closed | Missed
+AuctioneerAction = Action | Connect | Closed | Missed
 
 
 class Auctioneer(Protocol):
-    awaited: Gathering
+    awaited: PendingReplies
 
     def enrol(self, greeting: Received) -> bool:
         """Take the first message of a host's agent, or return False."""
 
-    def open(self) -> Iterator[Step]:
+    def open(self) -> Iterator[AuctioneerAction]:
         """Every host has been enrolled."""
 
-    def receive(self, received: Received) -> Iterator[Step]: ...
+    def receive(self, received: Received) -> Iterator[AuctioneerAction]: ...
 
-    def attend(self, absent: Set[str], left: Set[str]) -> Iterator[Step]:
+    def attend(self, absent: Set[str], left: Set[str]) -> Iterator[AuctioneerAction]:
         """Stop waiting for the `absent`. Those who have `left` only finish their round."""

@@ -3,8 +3,8 @@
 The names here are the ones that a workload's plug-ins need.
 """
 
+from fl_nodes.aggregation.aggregators import Weights
 from fl_nodes.datasets.dataset import Dataset, Examples
-from fl_nodes.learning.aggregators import Weights
 from flowbid_core.messages import Task
 
 __all__ = ["Dataset", "Examples", "Task", "Weights"]

@@ -4,14 +4,14 @@ from collections.abc import Mapping, Sequence
 
 from bidding.forward import utility
 from bidding.forward.settings import Stage
-from fl_nodes.agents.conduct import Conduct
-from fl_nodes.learning.aggregation import Average, KeptApart, Summed, next_weights
-from fl_nodes.learning.aggregators import Combiner, Weights
-from fl_nodes.learning.codec import can_travel, rounding_seed
+from fl_nodes.agents.behaviour import OwnerBehaviour
+from fl_nodes.aggregation.aggregators import Combiner, Weights
+from fl_nodes.aggregation.codec import can_travel, rounding_seed
+from fl_nodes.aggregation.mean import Average, KeptApart, Summed, next_weights
 from fl_nodes.workload import Workload
 from flowbid_core import cores
 
-Owners = Mapping[str, Conduct]
+Owners = Mapping[str, OwnerBehaviour]
 
 
 def gains(workload: Workload, stage: Stage, owners: Owners) -> dict[str, float]:

@@ -8,13 +8,13 @@ from typing import Annotated, Literal, Self
 import numpy as np
 from pydantic import Field, PositiveFloat, PositiveInt
 
+from fl_nodes.aggregation.aggregators import AGGREGATOR, Combiner
 from fl_nodes.datasets.catalog import DATASET, BuiltIn
 from fl_nodes.datasets.dataset import Dataset
 from fl_nodes.datasets.partition import PARTITION
-from fl_nodes.learning.aggregators import AGGREGATOR, Combiner
-from fl_nodes.learning.models import MODEL
-from fl_nodes.learning.trainers import TRAINER
 from fl_nodes.specs import Spec, name_of
+from fl_nodes.training.models import MODEL
+from fl_nodes.training.trainers import TRAINER
 from flowbid_core import randomness, seeds
 from flowbid_core.errors import InputError, blamed_on
 from flowbid_core.settings import Section, Several, Span

@@ -18,8 +18,8 @@ from typing import NoReturn
 import numpy as np
 from msgspec import Struct
 
-from fl_nodes.learning.aggregators import Weights
-from fl_nodes.learning.learner import Local
+from fl_nodes.aggregation.aggregators import Weights
+from fl_nodes.training.learner import Local
 from flowbid_core import cores, forking
 from flowbid_core.messages import Task
 from flowbid_core.wire import Channel

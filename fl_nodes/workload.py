@@ -11,14 +11,14 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from numpy.typing import NDArray
 
+from fl_nodes.aggregation.aggregators import AGGREGATOR, Aggregator, Weights, guard
+from fl_nodes.aggregation.codec import Codec
 from fl_nodes.datasets.dataset import Selection
 from fl_nodes.datasets.dealing import deal
-from fl_nodes.learning.aggregators import AGGREGATOR, Aggregator, Weights, guard
-from fl_nodes.learning.codec import Codec
-from fl_nodes.learning.learner import Learner, Local
-from fl_nodes.learning.trainers import Trainer
 from fl_nodes.settings import DataSettings, Holding, TrainingSettings
 from fl_nodes.specs import code_of, name_of
+from fl_nodes.training.learner import Learner, Local
+from fl_nodes.training.trainers import Trainer
 from fl_nodes.twins import Job, Twins
 from flowbid_core import seeds
 from flowbid_core.events import Score

@@ -8,17 +8,17 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from flowbid import signals
-from flowbid.backend import Driver, Sink
+from flowbid.backends.commands import SimulatorCLI
+from flowbid.backends.driver import Driver, Sink
+from flowbid.backends.mininet import requirements
 from flowbid.report import files
 from flowbid.results import Results, untrained
-from flowbid.sandbox import requirements
-from flowbid.scenario import Experiment
+from flowbid.scenario.model import Experiment
 from flowbid.storage import folder
 from flowbid.storage.checkpoints import FOLDER, Checkpoints
 from flowbid.storage.recorder import Recorder
 from flowbid.storage.resume import Past, is_finished, origin_of, recover
 from flowbid.terminal import progress, tables, views
-from flowbid.terminal.commands import SimulatorCLI
 from flowbid_core import memory
 from flowbid_core.errors import InputError, RunError, blame
 from flowbid_core.events import NetworkUp, RoundEnded, RunEnded, Status
@@ -97,7 +97,7 @@ def _backend(
         yield lambda _, sink: _simulate(experiment, options.cli, past, results, began, sink)
         return
     privilege = requirements.require_mininet(experiment)
-    from flowbid.sandbox.launcher import Sandbox  # needs Linux
+    from flowbid.backends.mininet.launcher import Sandbox  # needs Linux
 
     with contextlib.closing(Sandbox(privilege, options.cli)) as sandbox:
         yield functools.partial(sandbox.play, experiment, past, began)
@@ -172,8 +172,8 @@ def _simulate(
     experiment: Experiment, cli: bool, past: Past, results: Results, began: float, sink: Sink
 ) -> None:
     with memory.lasting():  # torch, which a Mininet launcher never needs
-        import fl_nodes.agents.cast  # noqa: F401
-        from flowbid.simulator import Simulator
+        import fl_nodes.agents.factory  # noqa: F401
+        from flowbid.backends.simulator import Simulator
 
     with contextlib.closing(Simulator(experiment, sink, past.kept)) as simulator:
         sink(NetworkUp(time.monotonic() - began))

@@ -20,15 +20,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from bidding.forward.bidder import Observation, Request
+from bidding.bidders.bidder import Observation, Request
+from bidding.bidders.history import History
+from bidding.forward.auction import ForwardAuction, features_of
 from bidding.forward.buyer import Buyer
-from bidding.forward.history import History
-from bidding.forward.house import House, features_of
 from bidding.forward.settings import ForwardSettings, Stage
 from bidding.forward.totals import Totals
 from fl_nodes import direct
-from flowbid import scenario_file
-from flowbid.scenario import resolve
+from flowbid.scenario import loader
+from flowbid.scenario.model import resolve
 from flowbid.storage import cache, code
 from flowbid_core import importing, randomness
 from flowbid_core.errors import InputError, suggest
@@ -63,7 +63,7 @@ class Market:
     @randomness.preserved()
     def __init__(self, scenario: str | Path = "forward", *overrides: str) -> None:
         importing.forget_edited()
-        experiment = resolve(scenario_file.load(str(scenario), overrides))
+        experiment = resolve(loader.load(str(scenario), overrides))
         self._scenario, network = experiment.scenario, experiment.network
         settings = self._scenario.market
         if not isinstance(settings, ForwardSettings) or settings.utility != "gain":
@@ -80,8 +80,8 @@ class Market:
         self._workload = cast.workload
         self._fingerprint = cast.workload.fingerprint()
         self._shared_state = experiment.shared_state
-        self._conducts = {owner: cast.conduct(owner) for owner in self._owners}
-        listings = {owner: conduct.listing() for owner, conduct in self._conducts.items()}
+        self._conducts = {owner: cast.behaviour(owner) for owner in self._owners}
+        listings = {owner: behaviour.listing() for owner, behaviour in self._conducts.items()}
         self._samples = {owner: listing.samples for owner, listing in listings.items()}
         paths = ShortestPaths(network)
         distances = {name: paths.distances(name, self._owners) for name in settings.consumers}
@@ -139,7 +139,7 @@ class Market:
     def _auctions(self, seat: str | None) -> Generator[Request]:
         settings, seed = self._settings, self._scenario.seed
         shared = self._shared_state()
-        house = House(settings, seed, self._owners)
+        house = ForwardAuction(settings, seed, self._owners)
         bidders: dict[str, Any] = {
             c: self._yours if c == seat else settings.bidder_of(c, seed) for c in self.labels
         }
@@ -176,7 +176,7 @@ class Market:
     def _load_utilities(self, stage: Stage) -> dict[str, float]:
         """Train every owner once for this session, unless the cache on disk has the answer."""
         versions = code.DIGEST, *map(importlib.metadata.version, ("numpy", "torch"))
-        idle = [owner for owner, conduct in self._conducts.items() if not conduct.works]
+        idle = [owner for owner, behaviour in self._conducts.items() if not behaviour.works]
         recipe = versions, self._fingerprint, idle, stage.session, stage.round
         name = hashlib.sha256(repr(recipe).encode()).hexdigest()
 
@@ -184,7 +184,7 @@ class Market:
             measured = direct.gains(self._workload, stage, self._conducts)
             if self._workload.fingerprint() != self._fingerprint:  # some of it may have been run
                 raise InputError("a plug-in's file has changed since this Market was made")
-            if any(conduct.has_remembered() for conduct in self._conducts.values()):
+            if any(behaviour.has_remembered() for behaviour in self._conducts.values()):
                 raise InputError(
                     "training.trainer: it keeps state from round to round, and Market trains "
                     "every owner, won or not; use flowbid.run"

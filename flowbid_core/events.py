@@ -15,7 +15,7 @@ FORMAT = 1
 BackendName = Literal["mininet", "simulator"]
 OverlayKind = Literal["star", "multicast", "tree"]
 OverlayCause = Literal["auction", "rejection", "load", "dropout", "failure"]
-Blow = Literal[
+FaultKind = Literal[
     "link_down",
     "link_up",
     "link_slow",
@@ -260,7 +260,7 @@ class Incident(Event, frozen=True):
     `subject` is a node's name, or those of a link's ends. The backend fills in the time.
     """
 
-    kind: Blow | Reaction
+    kind: FaultKind | Reaction
     subject: str
     detail: str = ""
     round: int = 0

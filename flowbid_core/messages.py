@@ -211,7 +211,7 @@ class Gone(_Message, frozen=True):
 
 
 class GlobalModel(_Message, frozen=True, eq=False, weakref=True):
-    """Consumer to winner: the weights, as fl_nodes.learning.codec packs them."""
+    """Consumer to winner: the weights, as fl_nodes.aggregation.codec packs them."""
 
     task: Task
     weights: bytes

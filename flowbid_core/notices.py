@@ -85,7 +85,7 @@ class ModelFile(_Signal, frozen=True):
     model: bytes
 
 
-class Kept(_Signal, frozen=True):
+class Checkpoint(_Signal, frozen=True):
     """An agent's state as a round ends, from which a run can resume."""
 
     host: str
@@ -115,4 +115,4 @@ class Failed(_Signal, frozen=True):
 Order = Begin | ListFlows | Amend | HandOver
 Milestone = Listening | Programmed | Opened | Connected | Counted | Flows | HandedOver
 """What a backend waits for."""
-Notice = AnyEvent | Milestone | ModelFile | Kept | Computing | Failed
+Notice = AnyEvent | Milestone | ModelFile | Checkpoint | Computing | Failed

@@ -16,8 +16,8 @@ from pydantic import (
 from pydantic_core import PydanticCustomError
 
 from flowbid_core.errors import InputError, suggest
+from flowbid_core.reading.field_parser import NO_COMMAS, FieldParser
 from flowbid_core.reading.spelling import printable
-from flowbid_core.reading.takes import NO_COMMAS, Takes
 
 # Not `type Span[T]`, whose validators pydantic would keep apart from the field's.
 T = TypeVar("T")
@@ -50,12 +50,12 @@ class Section(BaseModel):
 
 
 @functools.cache
-def _fields_of(section: type[Section]) -> dict[str, Takes]:
+def _fields_of(section: type[Section]) -> dict[str, FieldParser]:
     fields = section.model_fields.items()
-    return {name: Takes.of(field.rebuild_annotation()) for name, field in fields}
+    return {name: FieldParser.of(field.rebuild_annotation()) for name, field in fields}
 
 
-def _hint(key: str, value: object, fields: dict[str, Takes]) -> str:
+def _hint(key: str, value: object, fields: dict[str, FieldParser]) -> str:
     if value is None and key[:1].isdigit():  # YAML reads {rate: 0,5} as two keys
         return NO_COMMAS
     if value is None and key.partition(":")[0] in fields:

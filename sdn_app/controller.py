@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-from bidding.auctioneer import Auctioneer, Closed, Connect, Missed, Step
+from bidding.auctioneer import Auctioneer, AuctioneerAction, Closed, Connect, Missed
 from bidding.forward.auctioneer import ForwardAuctioneer
 from bidding.forward.settings import ForwardSettings
 from bidding.reverse.auctioneer import ReverseAuctioneer
@@ -19,26 +19,26 @@ from flowbid_core.agents import (
     Woken,
 )
 from flowbid_core.events import Incident
-from flowbid_core.gathering import Gathering
 from flowbid_core.messages import AUCTIONEER, Join, Listing, Regroup, Rejoin
 from flowbid_core.notices import (
     Amend,
+    Checkpoint,
     Connected,
     Counted,
     Flow,
     Flows,
     HandedOver,
     HandOver,
-    Kept,
     ListFlows,
     Opened,
     Programmed,
 )
+from flowbid_core.replies import PendingReplies
 from sdn_app.fabric import Fabric
 from sdn_app.overlays import Overlays
 from sdn_app.presence import AFRESH, Presence
 from sdn_app.rules import Rule, in_reading_order
-from sdn_app.settings import Mandate
+from sdn_app.settings import ControllerConfig
 from topology.network import Network
 
 _REJOIN_SECONDS = 5.0  # what hosts have to find a restarted controller
@@ -47,17 +47,17 @@ _REJOIN_SECONDS = 5.0  # what hosts have to find a restarted controller
 class Controller:
     REBUILT = ("_network", "_mandate", "_fabric", "_timed")
 
-    def __init__(self, network: Network, mandate: Mandate, fabric: Fabric) -> None:
+    def __init__(self, network: Network, config: ControllerConfig, fabric: Fabric) -> None:
         self._network = network
-        self._mandate = mandate
+        self._config = config
         self._fabric = fabric
         self._presence = Presence(network)
-        self._overlays = Overlays(network, mandate.network, mandate.seed, fabric)
-        self._auctioneer = self._auctioneer_of(mandate)
+        self._overlays = Overlays(network, config.network, config.seed, fabric)
+        self._auctioneer = self._auctioneer_of(config)
         self._up_at: float | None = None
         self._absent: dict[str, str] = {}
         self._left: frozenset[str] = frozenset()
-        self._timed: Gathering | None = None
+        self._timed: PendingReplies | None = None
 
     def resume(self, kept: bytes) -> None:
         """Go on from the end of a round, in a network that is new."""
@@ -95,7 +95,7 @@ class Controller:
                 presence.lose(happened)
             case LinksChanged():
                 yield from self._repair()
-            case Woken(Gathering() as awaited):
+            case Woken(PendingReplies() as awaited):
                 presence.miss(awaited.missing, "it missed the deadline")
             case Woken(Presence()):
                 presence.miss(presence.disconnected(), "it did not find the new controller")
@@ -155,12 +155,12 @@ class Controller:
             yield from (Incident("returned", owner) for owner in before if owner not in absent)
             yield from self._overlays.drop(absent)
             yield from self._follow(self._auctioneer.attend({*absent}, self._left), now)
-        awaited, deadline = self._auctioneer.awaited, self._mandate.deadline
+        awaited, deadline = self._auctioneer.awaited, self._config.deadline
         if deadline and awaited is not self._timed:
             self._timed = awaited
             yield Wake(deadline, awaited)
 
-    def _follow(self, steps: Iterable[Step], now: float) -> Iterator[Action]:
+    def _follow(self, steps: Iterable[AuctioneerAction], now: float) -> Iterator[Action]:
         connected = False
         for step in steps:
             match step:
@@ -172,7 +172,7 @@ class Controller:
                     self._presence.miss(owners, "it did not deliver")
                 case Closed():
                     yield from self._overlays.close(step, self._clock(now))
-                    yield Kept(AUCTIONEER, state.dump(self._lasting()))
+                    yield Checkpoint(AUCTIONEER, state.dump(self._lasting()))
                     yield Counted()
                 case _:
                     yield step
@@ -200,12 +200,12 @@ class Controller:
             )
         )
 
-    def _auctioneer_of(self, mandate: Mandate) -> Auctioneer:
-        network, market, seed = self._network, mandate.market, mandate.seed
+    def _auctioneer_of(self, config: ControllerConfig) -> Auctioneer:
+        network, market, seed = self._network, config.market, config.seed
         if isinstance(market, ForwardSettings):
             paths = self._overlays.planning.paths
             distances = {name: paths.distances(name, network.owners) for name in network.consumers}
-            stages = market.stages(mandate.rounds)
+            stages = market.stages(config.rounds)
             return ForwardAuctioneer(market, stages, seed, network.owners, distances)
         marginal = self._overlays.planning.marginal_bytes
         return ReverseAuctioneer(market, seed, network.owners, marginal)

@@ -7,7 +7,7 @@ from bidding.auctioneer import Closed
 from flowbid_core.events import CostCounted, LinkBytes
 from flowbid_core.messages import Task
 from sdn_app import meter
-from sdn_app.plan import Plan
+from sdn_app.plan import OverlayPlan
 from sdn_app.prediction import Predictor
 from sdn_app.rules import Rule, in_reading_order
 from topology.capacity import Capacity
@@ -26,7 +26,7 @@ class Costing:
     def count(
         self,
         closed: Closed,
-        plans: Collection[Plan],
+        plans: Collection[OverlayPlan],
         counts: Mapping[Rule, int],
         transfer: tuple[Task, float],
         span: tuple[float, float],
@@ -48,7 +48,7 @@ class Costing:
             yield CostCounted(closed.round, name, links, *others, *seconds)
 
 
-def _uploading(plan: Plan, senders: Collection[str]) -> Plan:
+def _uploading(plan: OverlayPlan, senders: Collection[str]) -> OverlayPlan:
     """Only a tree hears of rejections before the round is over."""
     kept = set(senders)
     return replace(plan, parents={owner: to for owner, to in plan.parents.items() if owner in kept})

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Set
 from dataclasses import dataclass
 from typing import Protocol
 
-from sdn_app.rules import Kind, Rule
+from sdn_app.rules import Rule, RuleKind
 from topology.network import Hop
 
 
@@ -53,5 +53,5 @@ def steps(old: Set[Rule], new: Set[Rule]) -> list[Diff]:
     passed = {(rule.switch, rule.source, rule.destination) for rule in old}
     turns = {rule for rule in added if (rule.switch, rule.source, rule.destination) in passed}
     # Half of an old tree and half of a new one could copy packets in a circle.
-    turns |= {rule for rule in added if rule.kind is Kind.COPIED}
+    turns |= {rule for rule in added if rule.kind is RuleKind.COPIED}
     return [Diff(added - turns, removed), Diff(turns)]

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Mapping
 from flowbid_core.messages import AUCTIONEER
 from sdn_app.fabric import Fabric
 from sdn_app.plan import Pair
-from sdn_app.rules import COUNT, MODEL_KINDS, Kind, Rule
+from sdn_app.rules import COUNT, MODEL_KINDS, Rule, RuleKind
 from topology.network import Hop, Network
 
 
@@ -74,7 +74,7 @@ def link_bytes(counts: Mapping[Rule, int], network: Network, consumer: str) -> C
 
 def background_bytes(counts: Mapping[Rule, int], network: Network) -> int:
     return _on_links(
-        {r: n for r, n in counts.items() if r.kind is Kind.BACKGROUND}, network
+        {r: n for r, n in counts.items() if r.kind is RuleKind.BACKGROUND}, network
     ).total()
 
 
@@ -84,7 +84,7 @@ def control_bytes(counts: Mapping[Rule, int], network: Network) -> int:
     return sum(
         count * (2 if rule.switch == home else 1)
         for rule, count in counts.items()
-        if rule.kind is Kind.AUCTION
+        if rule.kind is RuleKind.AUCTION
     )
 
 

@@ -12,11 +12,11 @@ from flowbid_core.plugins import Context
 from sdn_app.costing import Costing
 from sdn_app.fabric import Diff, Fabric, steps
 from sdn_app.meter import Meter
-from sdn_app.plan import Pair, Plan
+from sdn_app.plan import OverlayPlan, Pair
 from sdn_app.planning import Planning
 from sdn_app.relays import relays_of
 from sdn_app.rule_sets import control_rules, overlay_rules, standing_rules
-from sdn_app.rules import Kind, Rule
+from sdn_app.rules import Rule, RuleKind
 from sdn_app.settings import NetworkSettings
 from topology.network import Hop, Network
 
@@ -44,7 +44,7 @@ class Overlays:
         self._moved: Mapping[Pair, int] = {}
         self._standing = standing_rules(network)
         self._control = control_rules(network)
-        self._plans: dict[str, Plan] = {}
+        self._plans: dict[str, OverlayPlan] = {}
         self._rules: dict[str, frozenset[Rule]] = dict.fromkeys(network.consumers, frozenset())
         self._wanted = Connect(0, _NO_TASK, {})
         self._context = Context(seed, AUCTIONEER, 0)
@@ -150,7 +150,9 @@ class Overlays:
         self._untold |= reasons.keys() - self._gone
         self._gone = {**reasons, **self._gone}
 
-    def _install(self, drafts: Sequence[Plan], cause: OverlayCause) -> Iterator[OverlayInstalled]:
+    def _install(
+        self, drafts: Sequence[OverlayPlan], cause: OverlayCause
+    ) -> Iterator[OverlayInstalled]:
         drafts = [replace(p, gone=frozenset(self._gone).intersection(p.winners)) for p in drafts]
         size = self._wanted.task.model_bytes
         plans = self.planning.route(drafts, size, self._moved, self._load, self._context)
@@ -178,7 +180,7 @@ class Overlays:
                 added=added[name],
                 removed=removed[name],
                 flow_entries=len(self._rules[name]),
-                group_entries=sum(rule.kind is Kind.COPIED for rule in self._rules[name]),
+                group_entries=sum(rule.kind is RuleKind.COPIED for rule in self._rules[name]),
                 setup_seconds=seconds if self._fabric.is_real else None,
             )
 

@@ -14,7 +14,7 @@ Pair = tuple[str, str]
 
 
 @dataclass(frozen=True)
-class Plan:
+class OverlayPlan:
     """`parents` names who adds up each owner's update, the consumer included, parents first.
 
     `routes` holds each pair's routes of this round, the present one last, and `taken_at` the bytes

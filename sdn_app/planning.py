@@ -7,7 +7,7 @@ from itertools import pairwise
 from flowbid_core import seeds
 from flowbid_core.errors import RunError
 from flowbid_core.plugins import Context
-from sdn_app.plan import Pair, Plan, as_tree
+from sdn_app.plan import OverlayPlan, Pair, as_tree
 from sdn_app.planners import PLANNER, Demand, Survey
 from sdn_app.reach import Reach
 from sdn_app.relays import choose_parents
@@ -30,12 +30,14 @@ class Planning:
     def adopt(self, network: Network) -> None:
         self.network, self.paths = network, ShortestPaths(network)
 
-    def draft(self, consumer: str, winners: Collection[str]) -> Plan:
+    def draft(self, consumer: str, winners: Collection[str]) -> OverlayPlan:
         """Return a plan without routes, in which every winner that can be reached uploads."""
         reached = tuple(winner for winner in winners if self.paths.connected(consumer, winner))
-        return self.regroup(Plan(consumer, reached, self._settings.multicast, {}), reached)
+        return self.regroup(OverlayPlan(consumer, reached, self._settings.multicast, {}), reached)
 
-    def regroup(self, plan: Plan, senders: Collection[str], relayed: bool = True) -> Plan:
+    def regroup(
+        self, plan: OverlayPlan, senders: Collection[str], relayed: bool = True
+    ) -> OverlayPlan:
         """Return `plan` for these uploads alone. It may then lack some routes."""
         if self._settings.overlay != "tree" or not relayed:
             return replace(plan, parents=dict.fromkeys(senders, plan.consumer))
@@ -45,16 +47,16 @@ class Planning:
 
     def route(
         self,
-        plans: Sequence[Plan],
+        plans: Sequence[OverlayPlan],
         model_bytes: int,
         moved: Mapping[Pair, int],
         load: Mapping[Hop, float],
         context: Context,
-    ) -> list[Plan]:
+    ) -> list[OverlayPlan]:
         """Ask the planner about the downloads and then the uploads, less the bytes `moved`."""
         survey = Survey(self.network, self.paths, load)
 
-        def demand(plan: Plan, pair: Pair, carries: bool, multicast: bool = False) -> Demand:
+        def demand(plan: OverlayPlan, pair: Pair, carries: bool, multicast: bool = False) -> Demand:
             left = max(0, model_bytes - moved.get(pair, 0)) if carries else 0
             return Demand(*pair, left, multicast, self._intact_route(plan, pair))
 
@@ -88,7 +90,7 @@ class Planning:
             self._reach = Reach(self.network, self.paths, self._settings.overlay)
         return self._reach.marginal_bytes(hired, model_bytes)
 
-    def _intact_route(self, plan: Plan, pair: Pair) -> Route | None:
+    def _intact_route(self, plan: OverlayPlan, pair: Pair) -> Route | None:
         route, links = plan.route(*pair) if pair in plan.routes else (), self.network.neighbours
         return route if route and all(b in links[a] for a, b in pairwise(route)) else None
 
@@ -123,7 +125,7 @@ class Planning:
         return RunError(f"the planner {name} {what} in round {context.round}")
 
 
-def _uploads(plan: Plan) -> Iterator[tuple[Pair, bool]]:
+def _uploads(plan: OverlayPlan) -> Iterator[tuple[Pair, bool]]:
     """Yield every pair but the downloads, and whether it carries an update or only answers."""
     for winner in plan.winners:
         yield (winner, plan.consumer), plan.parents.get(winner) == plan.consumer

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from flowbid_core.messages import AUCTIONEER, Task
-from flowbid_core.sockets import multicast
-from sdn_app.plan import Pair, Plan
+from flowbid_core.transport import multicast
+from sdn_app.plan import OverlayPlan, Pair
 from topology import traffic
 from topology.capacity import Capacity
 from topology.network import Hop, Network
@@ -40,7 +40,7 @@ class Predictor:
         self._mtu = traffic.multicast_mtu(network)
         self._frames = traffic.frames_per_segment(network)
 
-    def predict(self, plans: Sequence[Plan], task: Task, at: float) -> dict[str, Prediction]:
+    def predict(self, plans: Sequence[OverlayPlan], task: Task, at: float) -> dict[str, Prediction]:
         """Predict a task's transfers, which begin `at` seconds after the network came up."""
         likely = self._seconds(plans, task, at, self._capacity.finish)
         longest = likely
@@ -53,7 +53,7 @@ class Predictor:
             predictions[name] = Prediction(links, likely[name], None if lossy else longest[name])
         return predictions
 
-    def _links(self, plan: Plan, task: Task) -> Counter[Hop]:
+    def _links(self, plan: OverlayPlan, task: Task) -> Counter[Hop]:
         links, size = Counter[Hop](), task.download_bytes
         if plan.multicast:
             links.update(dict.fromkeys(_tree(plan), datagram_bytes(size, self._mtu)))
@@ -69,14 +69,14 @@ class Predictor:
             links.update(dict.fromkeys(pairwise(plan.route(*pair)), task.scale_bytes))
         return +links
 
-    def _downloads(self, plan: Plan, size: int) -> Iterator[tuple[Pair, float]]:
+    def _downloads(self, plan: OverlayPlan, size: int) -> Iterator[tuple[Pair, float]]:
         """Yield what TCP carries to each winner: the model, or what the multicast loses of it."""
         for pair in ((plan.consumer, winner) for winner in plan.winners):
             share = traffic.loss_of(self._network, plan.route(*pair)) if plan.multicast else 1
             yield pair, share * size
 
     def _seconds(
-        self, plans: Sequence[Plan], task: Task, at: float, finish: Finish
+        self, plans: Sequence[OverlayPlan], task: Task, at: float, finish: Finish
     ) -> dict[str, float]:
         """Consumers send at the same time, and take turns on the links that they share."""
         downloaded = self._downloaded(plans, task.download_bytes, at, finish)
@@ -85,7 +85,7 @@ class Predictor:
         return {plan.consumer: summed[plan.consumer] - at for plan in plans}
 
     def _downloaded(
-        self, plans: Sequence[Plan], size: int, at: float, finish: Finish
+        self, plans: Sequence[OverlayPlan], size: int, at: float, finish: Finish
     ) -> dict[str, float]:
         """Return when each consumer's last winner has the model."""
         links, datagrams = Traffic(finish), datagram_bytes(size, self._mtu)
@@ -99,7 +99,7 @@ class Predictor:
         return done
 
     def _summed(
-        self, plans: Sequence[Plan], size: int, judged: Mapping[str, float], finish: Finish
+        self, plans: Sequence[OverlayPlan], size: int, judged: Mapping[str, float], finish: Finish
     ) -> dict[str, float]:
         """Return when each parent has its sum. It can neither begin nor end before its children."""
         links, begun, done = Traffic(finish), dict(judged), dict(judged)
@@ -116,21 +116,25 @@ class Predictor:
             done[parent] = max(done.get(parent, arrival), arrival)
         return done
 
-    def _passed_on(self, plan: Plan, pair: Pair, size: int, at: float, finish: Finish) -> float:
+    def _passed_on(
+        self, plan: OverlayPlan, pair: Pair, size: int, at: float, finish: Finish
+    ) -> float:
         """Return when the last piece of a sum that is whole `at` reaches the next parent."""
         bits = 8 * framed_bytes(min(size, self._piece)) * plan.fan_in[pair[1]]
         sent = max(finish(hop, at, bits) for hop in pairwise(plan.route(*pair)))
         # In slow start it waits for the relay's own window too: half a round trip, on average.
         return sent + self._round_trip(plan, pair) / 2 + self._delay(plan, pair)
 
-    def _regrouping(self, plan: Plan) -> float:
+    def _regrouping(self, plan: OverlayPlan) -> float:
         """Return the time to ask the controller for a tree without the rejected."""
         if not plan.relays or len(plan.parents) == len(plan.winners):
             return 0.0
         route = self._paths.route(AUCTIONEER, plan.consumer)
         return traffic.delay_of(self._network, route) + traffic.delay_of(self._network, route[::-1])
 
-    def _arrival(self, links: Traffic, plan: Plan, pair: Pair, payload: float, at: float) -> float:
+    def _arrival(
+        self, links: Traffic, plan: OverlayPlan, pair: Pair, payload: float, at: float
+    ) -> float:
         legs = plan.legs(pair, payload)
         sent = max(
             (links.carry(pairwise(r), framed_bytes(part), at) for r, part in legs), default=at
@@ -138,19 +142,19 @@ class Predictor:
         waited = traffic.slow_start(payload, sent - at, self._round_trip(plan, pair))
         return sent + waited + self._delay(plan, pair)
 
-    def _delay(self, plan: Plan, pair: Pair) -> float:
+    def _delay(self, plan: OverlayPlan, pair: Pair) -> float:
         return traffic.delay_of(self._network, plan.route(*pair))
 
-    def _round_trip(self, plan: Plan, pair: Pair) -> float:
+    def _round_trip(self, plan: OverlayPlan, pair: Pair) -> float:
         return self._delay(plan, pair) + self._delay(plan, pair[::-1])
 
 
-def _tree(plan: Plan) -> list[Hop]:
+def _tree(plan: OverlayPlan) -> list[Hop]:
     return [(node, after) for node, branches in plan.branches().items() for after in branches]
 
 
 def _in_turns(
-    transfers: Sequence[tuple[Plan, Sequence[tuple[Pair, float]]]],
-) -> list[tuple[Plan, Pair, float]]:
+    transfers: Sequence[tuple[OverlayPlan, Sequence[tuple[Pair, float]]]],
+) -> list[tuple[OverlayPlan, Pair, float]]:
     turns = [(turn, plan, *one) for plan, own in transfers for turn, one in enumerate(own)]
     return [turn[1:] for turn in sorted(turns, key=lambda turn: turn[0])]

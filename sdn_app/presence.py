@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator
 
 from flowbid_core.agents import Lost, Send
 from flowbid_core.messages import AUCTIONEER, Rejoin
-from flowbid_core.tether import Tether
+from flowbid_core.session import Session
 from topology.network import Network
 from topology.routes import ShortestPaths
 
@@ -18,7 +18,7 @@ class Presence:
 
     def __init__(self, network: Network) -> None:
         self._network = network
-        self._tethers: dict[str, Tether] = {}
+        self._sessions: dict[str, Session] = {}
         self._joined: dict[str, float] = {}
         self._cut_off: dict[str, str] = {}
         self._unheard: dict[str, str] = {}
@@ -37,29 +37,29 @@ class Presence:
     def join(self, host: str, now: float) -> None:
         """Start afresh with an agent that has just sent its first message."""
         self._joined[host] = now
-        self._tethers[host] = Tether(host)
+        self._sessions[host] = Session(host)
         self.hear(host)
 
     def rejoin(self, host: str, rejoin: Rejoin) -> Iterator[Send]:
         if host not in self._joined or rejoin.born > self._joined[host]:
             self.lose(Lost(host, AFRESH))
-            yield Tether(host).greeting()  # so it says again the first message, which was lost
+            yield Session(host).greeting()  # so it says again the first message, which was lost
             return
         self._unheard.pop(host, None)
-        yield self._tethers[host].greeting()
-        yield from self._tethers[host].mend(rejoin)
+        yield self._sessions[host].greeting()
+        yield from self._sessions[host].mend(rejoin)
 
     def hear(self, host: str) -> None:
-        self._tethers[host].heard += 1
+        self._sessions[host].heard += 1
         self._unheard.pop(host, None)
 
     def say(self, send: Send) -> bool:
         """Note a message, and return whether it is to be sent now."""
-        return self._tethers[send.to].say(send)
+        return self._sessions[send.to].say(send)
 
     def lose(self, lost: Lost) -> None:
-        if tether := self._tethers.get(lost.peer):
-            tether.whole = False
+        if session := self._sessions.get(lost.peer):
+            session.whole = False
             self.miss([lost.peer], lost.reason)
 
     def miss(self, hosts: Collection[str], reason: str) -> None:
@@ -70,11 +70,11 @@ class Presence:
 
     def cut(self) -> None:
         """Every connection has gone with the controller before this one."""
-        for tether in self._tethers.values():
-            tether.whole = False
+        for session in self._sessions.values():
+            session.whole = False
 
     def disconnected(self) -> list[str]:
-        return [host for host, tether in self._tethers.items() if not tether.whole]
+        return [host for host, session in self._sessions.items() if not session.whole]
 
     def survey(self, paths: ShortestPaths) -> None:
         owners = (o for o in self._network.owners if not paths.connected(AUCTIONEER, o))

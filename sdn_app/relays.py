@@ -5,7 +5,7 @@ from collections import Counter, deque
 from collections.abc import Collection
 
 from flowbid_core.messages import Relay
-from sdn_app.plan import Plan
+from sdn_app.plan import OverlayPlan
 from topology import traffic
 from topology.network import Network
 from topology.routes import ShortestPaths
@@ -53,7 +53,7 @@ def choose_parents(
     return parents
 
 
-def relays_of(network: Network, plan: Plan) -> dict[str, Relay]:
+def relays_of(network: Network, plan: OverlayPlan) -> dict[str, Relay]:
     """Give the children of each parent equal shares of its link."""
     piece_bytes = traffic.piece_bytes(network)
 

@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 
 from flowbid_core.messages import AUCTIONEER
-from sdn_app.plan import Plan
-from sdn_app.rules import Kind, Rule
+from sdn_app.plan import OverlayPlan
+from sdn_app.rules import Rule, RuleKind
 from topology.network import Network
 from topology.routes import Route, background_routes, routes_from
 
-_TABLE_MISSES = Kind.IMPOSTOR, Kind.UNCLAIMED, Kind.UNCOUNTED, Kind.STRANGER
+_TABLE_MISSES = RuleKind.IMPOSTOR, RuleKind.UNCLAIMED, RuleKind.UNCOUNTED, RuleKind.STRANGER
 
 
 def standing_rules(network: Network) -> frozenset[Rule]:
@@ -16,15 +16,15 @@ def standing_rules(network: Network) -> frozenset[Rule]:
     rules = set()
     for switch in network.switches:
         rules |= {Rule(switch, kind) for kind in _TABLE_MISSES}
-        rules.add(Rule(switch, Kind.AUCTION, source=AUCTIONEER))
-        rules.add(Rule(switch, Kind.AUCTION, destination=AUCTIONEER))
+        rules.add(Rule(switch, RuleKind.AUCTION, source=AUCTIONEER))
+        rules.add(Rule(switch, RuleKind.AUCTION, destination=AUCTIONEER))
         for neighbour in network.neighbours[switch]:
             if neighbour in network.hosts:
-                rules.add(Rule(switch, Kind.HOST, source=neighbour, ingress=neighbour))
+                rules.add(Rule(switch, RuleKind.HOST, source=neighbour, ingress=neighbour))
             else:
-                rules.add(Rule(switch, Kind.TRUNK, ingress=neighbour))
+                rules.add(Rule(switch, RuleKind.TRUNK, ingress=neighbour))
     for route in background_routes(network).values():
-        rules.update(_along(route, Kind.BACKGROUND))
+        rules.update(_along(route, RuleKind.BACKGROUND))
     return frozenset(rules)
 
 
@@ -33,12 +33,12 @@ def control_rules(network: Network) -> frozenset[Rule]:
     rules = set()
     for host, route in routes_from(network, AUCTIONEER).items():
         for before, switch, after in _hops(route):
-            rules.add(Rule(switch, Kind.CONTROL, AUCTIONEER, host, egress=(after,)))
-            rules.add(Rule(switch, Kind.CONTROL, destination=AUCTIONEER, egress=(before,)))
+            rules.add(Rule(switch, RuleKind.CONTROL, AUCTIONEER, host, egress=(after,)))
+            rules.add(Rule(switch, RuleKind.CONTROL, destination=AUCTIONEER, egress=(before,)))
     return frozenset(rules)
 
 
-def overlay_rules(plan: Plan) -> frozenset[Rule]:
+def overlay_rules(plan: OverlayPlan) -> frozenset[Rule]:
     """Join the two ends of each of the plan's connections, and nobody else.
 
     A route that was left keeps its rules under the new one's, so that packets on their way still
@@ -46,13 +46,13 @@ def overlay_rules(plan: Plan) -> frozenset[Rule]:
     """
     consumer, rules = plan.consumer, set[Rule]()
     for ends in plan.connections():
-        for pair, model in ((ends, Kind.DIALLED), (ends[::-1], Kind.ANSWERED)):
+        for pair, model in ((ends, RuleKind.DIALLED), (ends[::-1], RuleKind.ANSWERED)):
             for generation, route in enumerate(plan.routes[pair]):
-                for kind in (model, Kind.MEMBER):
+                for kind in (model, RuleKind.MEMBER):
                     rules.update(_along(route, kind, consumer, generation))
     if plan.multicast:
         rules.update(
-            Rule(switch, Kind.COPIED, consumer, egress=tuple(branches), overlay=consumer)
+            Rule(switch, RuleKind.COPIED, consumer, egress=tuple(branches), overlay=consumer)
             for switch, branches in plan.branches().items()
             if switch != consumer
         )
@@ -60,7 +60,7 @@ def overlay_rules(plan: Plan) -> frozenset[Rule]:
 
 
 def _along(
-    route: Route, kind: Kind, overlay: str | None = None, generation: int = 0
+    route: Route, kind: RuleKind, overlay: str | None = None, generation: int = 0
 ) -> Iterator[Rule]:
     for _, switch, after in _hops(route):
         yield Rule(switch, kind, route[0], route[-1], None, (after,), overlay, generation)

@@ -14,8 +14,8 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from flowbid_core.messages import AUCTIONEER
-from flowbid_core.sockets.exchange import AUCTION_PORT, MODEL_PORT
-from flowbid_core.sockets.multicast import ALL_HOSTS
+from flowbid_core.transport.multicast import ALL_HOSTS
+from flowbid_core.transport.peers import AUCTION_PORT, MODEL_PORT
 from topology.network import BACKGROUND_PORT, Network
 
 ADMIT, USER, COUNT, FORWARD = range(4)
@@ -23,7 +23,7 @@ _IPV4, _TCP, _UDP = 0x0800, 6, 17
 _ONWARDS = "from {source} to {destination} on to {egress}"
 
 
-class Kind(enum.Enum):
+class RuleKind(enum.Enum):
     """A rule's table, its priority, the table that it goes on to, and its meaning."""
 
     HOST = ADMIT, 100, USER, "admit {source} on its own port, with its own addresses"
@@ -49,12 +49,12 @@ class Kind(enum.Enum):
         self.meaning = meaning
 
 
-MODEL_KINDS = frozenset({Kind.DIALLED, Kind.ANSWERED, Kind.COPIED})
-_TRANSPORTS: dict[Kind, dict[str, int | str]] = {
-    Kind.DIALLED: {"ip_proto": _TCP, "tcp_dst": MODEL_PORT},
-    Kind.ANSWERED: {"ip_proto": _TCP, "tcp_src": MODEL_PORT},
-    Kind.COPIED: {"ipv4_dst": ALL_HOSTS, "ip_proto": _UDP, "udp_dst": MODEL_PORT},
-    Kind.BACKGROUND: {"ip_proto": _UDP, "udp_dst": BACKGROUND_PORT},
+MODEL_KINDS = frozenset({RuleKind.DIALLED, RuleKind.ANSWERED, RuleKind.COPIED})
+_TRANSPORTS: dict[RuleKind, dict[str, int | str]] = {
+    RuleKind.DIALLED: {"ip_proto": _TCP, "tcp_dst": MODEL_PORT},
+    RuleKind.ANSWERED: {"ip_proto": _TCP, "tcp_src": MODEL_PORT},
+    RuleKind.COPIED: {"ipv4_dst": ALL_HOSTS, "ip_proto": _UDP, "udp_dst": MODEL_PORT},
+    RuleKind.BACKGROUND: {"ip_proto": _UDP, "udp_dst": BACKGROUND_PORT},
 }
 
 
@@ -66,7 +66,7 @@ class Rule(NamedTuple):
     """
 
     switch: str
-    kind: Kind
+    kind: RuleKind
     source: str | None = None
     destination: str | None = None
     ingress: str | None = None
@@ -113,17 +113,17 @@ def compile_rule(rule: Rule, network: Network) -> Entry:
         match["in_port"] = network.ports[rule.switch, rule.ingress]
     if rule.source:
         match |= {"eth_type": _IPV4, "ipv4_src": network.addresses[rule.source]}
-        if kind is Kind.HOST:
+        if kind is RuleKind.HOST:
             match["eth_src"] = network.hosts[rule.source].mac
     if rule.destination:
         match |= {"eth_type": _IPV4, "ipv4_dst": network.addresses[rule.destination]}
     if kind in _TRANSPORTS:
         match |= _TRANSPORTS[kind]
-    if kind is Kind.AUCTION:
+    if kind is RuleKind.AUCTION:
         end = "tcp_dst" if rule.destination == AUCTIONEER else "tcp_src"
         match |= {"ip_proto": _TCP, end: AUCTION_PORT}
     cookie = cookie_of(rule.overlay)
     outputs = tuple(network.ports[rule.switch, neighbour] for neighbour in rule.egress)
-    group = cookie if kind is Kind.COPIED else None
+    group = cookie if kind is RuleKind.COPIED else None
     priority = kind.priority + rule.generation
     return Entry(kind.table, priority, cookie, match, outputs, group, kind.then)

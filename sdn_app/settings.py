@@ -52,7 +52,7 @@ class NetworkSettings(Layout):
 
 
 @dataclass(frozen=True)
-class Mandate:
+class ControllerConfig:
     """What the controller needs of the scenario. `rounds` and `deadline` are `training`'s."""
 
     network: NetworkSettings

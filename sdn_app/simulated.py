@@ -6,14 +6,14 @@ from dataclasses import dataclass, field
 from flowbid_core.messages import AUCTIONEER
 from sdn_app.fabric import Diff, Mended
 from sdn_app.prediction import datagram_bytes
-from sdn_app.rules import MODEL_KINDS, Kind, Rule
+from sdn_app.rules import MODEL_KINDS, Rule, RuleKind
 from topology import traffic
 from topology.capacity import Capacity, bits_sent
 from topology.network import Hop, Network
 from topology.routes import Route
 
-_FORWARDING = {*MODEL_KINDS, Kind.CONTROL}
-_COUNTING = {*_FORWARDING, Kind.AUCTION, Kind.BACKGROUND}
+_FORWARDING = {*MODEL_KINDS, RuleKind.CONTROL}
+_COUNTING = {*_FORWARDING, RuleKind.AUCTION, RuleKind.BACKGROUND}
 
 
 @dataclass
@@ -86,7 +86,7 @@ class SimulatedFabric:
             s.source: round(bits_sent(s, since, self.now) / 8) for s in self._network.background
         }
         for rule in self._counters:
-            if rule.kind is Kind.BACKGROUND and rule.source:
+            if rule.kind is RuleKind.BACKGROUND and rule.source:
                 self._counters[rule] += sent[rule.source]
         return {r: count for r, count in self._counters.items() if table in (None, r.kind.table)}
 
@@ -137,8 +137,8 @@ class SimulatedFabric:
         if not rules:
             return
         way.rules.append(rule := rules[max(rules)])
-        if rule.kind is Kind.CONTROL:
+        if rule.kind is RuleKind.CONTROL:
             ends = (AUCTIONEER, None) if source == AUCTIONEER else (None, AUCTIONEER)
-            way.rules.append(Rule(node, Kind.AUCTION, *ends))
+            way.rules.append(Rule(node, RuleKind.AUCTION, *ends))
         for neighbour in rule.egress:
             self._follow((*route, neighbour), destination, way)

@@ -14,10 +14,10 @@ from pathlib import Path
 
 import pytest
 
-from fl_nodes.learning.aggregation import Summed
-from fl_nodes.learning.codec import rounding_seed
-from flowbid import scenario_file
-from flowbid.scenario import resolve
+from fl_nodes.aggregation.codec import rounding_seed
+from fl_nodes.aggregation.mean import Summed
+from flowbid.scenario import loader
+from flowbid.scenario.model import resolve
 from flowbid_core.errors import InputError
 from tests.harness import Flowbid
 
@@ -54,7 +54,7 @@ def scenario_of(seed, file):
 
     def resolved():
         file.write_text(json.dumps(scenario))
-        return resolve(scenario_file.load(str(file), ()))
+        return resolve(loader.load(str(file), ()))
 
     network = resolved().network
     for _ in range(12):

@@ -4,7 +4,7 @@ import os
 import pytest
 from hypothesis import settings
 
-from flowbid.sandbox import requirements
+from flowbid.backends.mininet import requirements
 from flowbid_core.errors import InputError
 from tests.harness import WITHOUT_SUDO, Flowbid
 

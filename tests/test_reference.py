@@ -4,12 +4,12 @@ import jsonschema
 import pytest
 
 from docs.generator import generate
-from flowbid import scenario_file, scenario_schema, yaml_text
-from flowbid.scenario import Scenario, resolve
+from flowbid.scenario import json_schema, loader, yaml_text
+from flowbid.scenario.model import Scenario, resolve
 from flowbid_core.errors import InputError
 from flowbid_core.settings import validate
 
-SCHEMA = scenario_schema.load()
+SCHEMA = json_schema.load()
 EDITOR = jsonschema.Draft7Validator(SCHEMA)
 SPELLINGS = """[
     null, none, true, "No", 0, 1, 2, 8, "16", 1000000, -1, 0.5, "5e-2", "1_000", 2.0, 5%, "0.5 %",
@@ -31,7 +31,7 @@ def loads(values):
 
 def each_key(schema, forward):
     """Yield a way to set each key, given its value."""
-    for name, own in scenario_schema.keys_of(schema, forward).items():
+    for name, own in json_schema.keys_of(schema, forward).items():
         kind = {"kind": "forward"} if forward and "then" in schema else {}
         yield lambda value, name=name, kind=kind: kind | {name: value}
         for inner in each_key(own, forward):
@@ -59,10 +59,10 @@ def test_the_schema_accepts_whatever_the_loader_accepts(forward):
     assert refused == []
 
 
-@pytest.mark.parametrize("name", scenario_file.BUILT_IN)
+@pytest.mark.parametrize("name", loader.BUILT_IN)
 def test_the_schema_accepts_a_built_in_and_the_file_that_a_run_saves(name):
-    EDITOR.validate(scenario_file.read(name, scenario_file.BUILT_IN, "scenario")[1])
-    saved = scenario_file.dump(resolve(scenario_file.load(name)).scenario)
+    EDITOR.validate(loader.read(name, loader.BUILT_IN, "scenario")[1])
+    saved = loader.dump(resolve(loader.load(name)).scenario)
     EDITOR.validate(yaml_text.parse(saved, name))
 
 

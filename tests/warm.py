@@ -73,11 +73,12 @@ def _await_order():
 
 
 if __name__ == "__main__":
-    from flowbid import cli, scenario_file
+    from flowbid.cli import main
+    from flowbid.scenario import loader
 
-    scenario_file.load("demo")  # which builds the settings' validators
+    loader.load("demo")  # which builds the settings' validators
     for module in "networkx", "scipy.optimize", "flowbid.sweep.warm":
         importlib.import_module(module)
     signal.signal(signal.SIGINT, signal.default_int_handler)  # as a new interpreter has it
     _await_order()
-    cli.main()
+    main.main()

@@ -3,7 +3,7 @@
 import importlib
 from collections.abc import Iterator, Mapping
 
-from bidding.forward.bidder import Bidder
+from bidding.bidders.bidder import Bidder
 from flowbid_core.plugins import Slot
 
 _HOMES = {

@@ -7,10 +7,11 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field
 
+from bidding.bidders.bidder import Request, Terms
 from bidding.bidders.encoding import Encoding, trainable
+from bidding.bidders.features import Features
+from bidding.bidders.history import Floats, History
 from bidding.bidders.tuning import Rehearsal, typical
-from bidding.forward.bidder import Features, Request, Terms
-from bidding.forward.history import Floats, History
 from flowbid_core.plugins import Context
 
 _ROUNDS = 3

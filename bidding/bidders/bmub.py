@@ -1,8 +1,8 @@
 """A random bid below the request's worth (a baseline of Tang, Yu, Li and Li)."""
 
+from bidding.bidders.bidder import Request, Terms
 from bidding.bidders.estimator import UtilityEstimator
-from bidding.forward.bidder import Request, Terms
-from bidding.forward.history import History
+from bidding.bidders.history import History
 from flowbid_core.plugins import Context
 
 

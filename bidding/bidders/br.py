@@ -6,12 +6,12 @@ from typing import Annotated, ClassVar
 import numpy as np
 from pydantic import Field, PositiveFloat
 
+from bidding.bidders.bidder import Request, Terms
 from bidding.bidders.br_network import Network
 from bidding.bidders.br_strategy import BiddingFunction, Concave, Landscape, Linear, learn
 from bidding.bidders.encoding import trainable
+from bidding.bidders.history import Floats, History
 from bidding.bidders.tuning import Rehearsal, generator, typical
-from bidding.forward.bidder import Request, Terms
-from bidding.forward.history import Floats, History
 from flowbid_core.plugins import Context
 
 _SAMPLES = 400

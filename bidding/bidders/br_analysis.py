@@ -7,7 +7,7 @@ the requests, whose estimated utilities are `s` and whose bids are `b`.
 import numpy as np
 
 from bidding.bidders.br_strategy import Landscape, roi_shortfall
-from bidding.forward.history import Floats
+from bidding.bidders.history import Floats
 
 
 def revenue(roi: float, cost: float) -> float:

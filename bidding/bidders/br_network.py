@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from bidding.bidders.encoding import Encoding
-from bidding.forward.bidder import Features
-from bidding.forward.history import Floats, History
+from bidding.bidders.features import Features
+from bidding.bidders.history import Floats, History
 
 _HIDDEN = 32, 16
 _STEPS = 150

@@ -8,7 +8,7 @@ from typing import Protocol
 
 import numpy as np
 
-from bidding.forward.history import Floats
+from bidding.bidders.history import Floats
 
 _LEARNING_RATE = 0.1
 _LEAST = 0.01

@@ -2,9 +2,9 @@
 
 from pydantic import NonNegativeFloat
 
+from bidding.bidders.bidder import Request, Terms
+from bidding.bidders.history import History
 from bidding.bidders.tuning import Rehearsal, estimate
-from bidding.forward.bidder import Request, Terms
-from bidding.forward.history import History
 from flowbid_core.plugins import Context
 
 

@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from bidding.forward.bidder import Features
-from bidding.forward.history import Floats, History
+from bidding.bidders.features import Features
+from bidding.bidders.history import Floats, History
 
 _LEVELS = 400
 _DEVIATIONS = 4.0

@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from bidding.bidders.bidder import Request
+from bidding.bidders.history import Floats, History
 from bidding.bidders.regression import Regression
-from bidding.forward.bidder import Request
-from bidding.forward.history import Floats, History
 
 _BLIND = 0.5
 """The estimate before any win: the middle of a market's utilities."""

@@ -3,7 +3,7 @@
 import numpy as np
 
 from bidding.bidders.fed_bidder import FedBidder
-from bidding.forward.history import Floats
+from bidding.bidders.history import Floats
 
 
 class FbComplex(FedBidder):

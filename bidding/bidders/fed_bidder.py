@@ -8,11 +8,11 @@ from abc import ABC, abstractmethod
 import numpy as np
 from pydantic import PositiveFloat
 
+from bidding.bidders.bidder import Request, Terms
 from bidding.bidders.estimator import UtilityEstimator
+from bidding.bidders.history import Floats, History
 from bidding.bidders.prices import price_law
 from bidding.bidders.tuning import Rehearsal, typical
-from bidding.forward.bidder import Request, Terms
-from bidding.forward.history import Floats, History
 from flowbid_core.plugins import Context
 
 

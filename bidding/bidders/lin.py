@@ -2,10 +2,10 @@
 
 from pydantic import NonNegativeFloat
 
+from bidding.bidders.bidder import Request, Terms
 from bidding.bidders.estimator import UtilityEstimator
+from bidding.bidders.history import History
 from bidding.bidders.tuning import Rehearsal, typical
-from bidding.forward.bidder import Request, Terms
-from bidding.forward.history import History
 from flowbid_core.plugins import Context
 
 

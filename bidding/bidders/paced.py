@@ -5,12 +5,12 @@ import math
 import numpy as np
 from pydantic import NonNegativeFloat, PositiveInt
 
+from bidding.bidders.bidder import Observation, Request, Terms
 from bidding.bidders.estimator import UtilityEstimator
-from bidding.bidders.plan import Plan
+from bidding.bidders.history import Floats, History
+from bidding.bidders.plan import SpendingPlan
 from bidding.bidders.prices import price_law
 from bidding.bidders.supply import PhasedSupply, Supply
-from bidding.forward.bidder import Observation, Request, Terms
-from bidding.forward.history import Floats, History
 from flowbid_core.plugins import Context
 
 _LIVE_PHASES = 20
@@ -33,7 +33,7 @@ class Paced:
     `roi_margin` aims that far above the ROI floor, against errors in the estimate.
     """
 
-    _plan: Plan | None
+    _plan: SpendingPlan | None
     _phase: int
 
     def __init__(
@@ -75,7 +75,7 @@ class Paced:
         if request.requests_left == terms.requests:
             self._credit = 0.0
         if self._plan is None:
-            self._plan = Plan(self._supply.rates, self._supply.spending(self._phase))
+            self._plan = SpendingPlan(self._supply.rates, self._supply.spending(self._phase))
         utility, later = self._utility(request), request.requests_left - 1 + 1e-9
         horizon = later + min(self._patience * math.sqrt(later), _MOST_STRETCH * later)
         bid = self._plan.worth(utility, request.budget_left, horizon) + self._rounding

@@ -6,10 +6,10 @@ few entries, and numpy is slow at that.
 
 import bisect
 
-from bidding.forward.history import Floats
+from bidding.bidders.history import Floats
 
 
-class Plan:
+class SpendingPlan:
     """`spending` is what each of the rising `rates` adds to the mean cost of a request."""
 
     def __init__(self, rates: Floats, spending: Floats) -> None:

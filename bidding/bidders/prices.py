@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bidding.forward.history import Floats, History
+from bidding.bidders.history import Floats, History
 
 
 def price_law(history: History, max_bid: int) -> Floats:

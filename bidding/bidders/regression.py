@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bidding.forward.bidder import Features
-from bidding.forward.history import Floats
+from bidding.bidders.features import Features
+from bidding.bidders.history import Floats
 
 Columns = Mapping[str, NDArray[Any]]
 

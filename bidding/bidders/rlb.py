@@ -5,10 +5,10 @@ import math
 
 import numpy as np
 
+from bidding.bidders.bidder import Request, Terms
 from bidding.bidders.estimator import UtilityEstimator
+from bidding.bidders.history import Floats, History
 from bidding.bidders.prices import price_law
-from bidding.forward.bidder import Request, Terms
-from bidding.forward.history import Floats, History
 from flowbid_core.plugins import Context
 
 _MOST_STATES = 40_000_000

@@ -9,7 +9,7 @@ It keeps three tallies for each rate: requests still unsold there, those that so
 
 import numpy as np
 
-from bidding.forward.history import Floats
+from bidding.bidders.history import Floats
 
 _BINS = 128
 _PRIOR_WEIGHT = 10.0

@@ -7,10 +7,10 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
+from bidding.bidders.bidder import Terms
 from bidding.bidders.estimator import UtilityEstimator
+from bidding.bidders.history import Floats, History
 from bidding.bidders.prices import price_law
-from bidding.forward.bidder import Terms
-from bidding.forward.history import Floats, History
 from flowbid_core.plugins import Context
 
 _FEWEST_ROWS = 20_000

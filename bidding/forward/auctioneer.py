@@ -7,12 +7,11 @@ import functools
 from collections import Counter
 from collections.abc import Iterator, Sequence, Set
 
-from bidding.auctioneer import Closed, Connect, Missed, Step
-from bidding.forward.house import House, features_of
+from bidding.auctioneer import AuctioneerAction, Closed, Connect, Missed
+from bidding.forward.auction import ForwardAuction, features_of
 from bidding.forward.settings import ForwardSettings, Stage
 from flowbid_core.agents import Received, Send
 from flowbid_core.events import Listed, PaymentsBooked, Sale, SessionSold
-from flowbid_core.gathering import Gathering
 from flowbid_core.messages import (
     AUCTIONEER,
     Delivered,
@@ -26,6 +25,7 @@ from flowbid_core.messages import (
     Sealed,
     Task,
 )
+from flowbid_core.replies import PendingReplies
 
 
 class ForwardAuctioneer:
@@ -44,12 +44,12 @@ class ForwardAuctioneer:
         owners: Sequence[str],
         distances: dict[str, dict[str, int]],
     ) -> None:
-        self._house = House(settings, seed, owners)
+        self._house = ForwardAuction(settings, seed, owners)
         self._stages = stages
         self._consumers = settings.consumers
         self._owners = owners
         self._distances = distances
-        self.awaited = Gathering(Ready, 1, self._consumers)
+        self.awaited = PendingReplies(Ready, 1, self._consumers)
         self._absent: Set[str] = frozenset()
         self._left: Set[str] = frozenset()
         self._listings: dict[str, Listing] = {}
@@ -68,10 +68,10 @@ class ForwardAuctioneer:
             return True
         return isinstance(message, Join) and sender in self._consumers
 
-    def open(self) -> Iterator[Step]:
+    def open(self) -> Iterator[AuctioneerAction]:
         yield Listed({owner: self._listings[owner] for owner in self._owners}, self._distances)
 
-    def receive(self, received: Received) -> Iterator[Step]:
+    def receive(self, received: Received) -> Iterator[AuctioneerAction]:
         sender, message = received.sender, received.message
         stale = isinstance(message, Sealed) and message.lot != len(self._sales)
         if stale or message.round > len(self._stages) or not self.awaited.admit(received):
@@ -96,7 +96,7 @@ class ForwardAuctioneer:
             case Receipt():
                 yield self._close()
 
-    def attend(self, absent: Set[str], left: Set[str]) -> Iterator[Step]:
+    def attend(self, absent: Set[str], left: Set[str]) -> Iterator[AuctioneerAction]:
         self._absent, self._left = absent, left
         if self.awaited.excuse(absent):
             yield self._close()
@@ -108,19 +108,19 @@ class ForwardAuctioneer:
     def _is_here(self, owner: str) -> bool:
         return owner not in self._absent and owner not in self._left
 
-    def _open_session(self) -> Iterator[Step]:
+    def _open_session(self) -> Iterator[AuctioneerAction]:
         self._lots, self._sales = list(filter(self._is_here, self._house.open(self._stage))), []
         self._held = {consumer: {} for consumer in self._consumers}
         self._rounds_delivered.clear()
         yield from self._put_up()
 
-    def _put_up(self) -> Iterator[Step]:
+    def _put_up(self) -> Iterator[AuctioneerAction]:
         stage, number = self._stage, len(self._sales)
         if number == len(self._lots):
             yield SessionSold(stage.round, stage.session, stage.warmup, tuple(self._sales))
             yield from self._hand_over()
             return
-        self.awaited = Gathering(Sealed, stage.round, self._consumers)
+        self.awaited = PendingReplies(Sealed, stage.round, self._consumers)
         for consumer in self._consumers:
             features = self._features[consumer][self._lots[number]]
             yield Send(consumer, Lot(stage.round, number, features, self._last_paid(consumer)))
@@ -130,19 +130,19 @@ class ForwardAuctioneer:
         if sale.winner and sale.price is not None:
             self._held[sale.winner][owner] = sale.price
 
-    def _hand_over(self) -> Iterator[Step]:
+    def _hand_over(self) -> Iterator[AuctioneerAction]:
         round = self._stage.round
         self._hired = {
             consumer: {owner: price for owner, price in prices.items() if self._is_here(owner)}
             for consumer, prices in self._held.items()
         }
-        self.awaited = Gathering(Delivered, round, self._consumers)
+        self.awaited = PendingReplies(Delivered, round, self._consumers)
         yield Connect(round, self._task, self._hired)
         for consumer, prices in self._hired.items():
             samples = {owner: self._listings[owner].samples for owner in prices}
             yield Send(consumer, Hired(round, samples, self._last_paid(consumer)))
 
-    def _settle(self) -> Iterator[Step]:
+    def _settle(self) -> Iterator[AuctioneerAction]:
         """An owner's price buys the whole session, and is paid in parts, as it delivers."""
         round = self._stage.round
         paid: dict[str, float] = {}
@@ -154,7 +154,7 @@ class ForwardAuctioneer:
             yield PaymentsBooked(round, consumer, payments)
         delivered = {owner for owners in self._delivered.values() for owner in owners}
         told = [owner for owner in self._owners if owner in paid or self._is_here(owner)]
-        self.awaited = Gathering(Receipt, round, told)
+        self.awaited = PendingReplies(Receipt, round, told)
         self.awaited.excuse(self._absent)
         for owner in told:
             result = Result(round, owner in paid, owner in delivered, paid.get(owner, 0.0))
@@ -178,7 +178,7 @@ class ForwardAuctioneer:
                 self._house.refund(consumer, price - self._stage.earned(price, delivered))
 
     def _close(self) -> Closed:
-        self.awaited = Gathering(Ready, self._stage.round + 1, self._consumers)
+        self.awaited = PendingReplies(Ready, self._stage.round + 1, self._consumers)
         return Closed(self._stage.round, self._delivered)
 
     def _last_paid(self, consumer: str) -> int | None:

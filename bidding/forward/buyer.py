@@ -4,10 +4,11 @@ import math
 from collections import Counter
 from collections.abc import Iterator, Mapping
 
+from bidding.bidders.bidder import Bidder, Observation, Request
+from bidding.bidders.features import Features
+from bidding.bidders.history import History, Records
 from bidding.forward import protocol
-from bidding.forward.bidder import Bidder, Features, Observation, Request
-from bidding.forward.history import History, Records
-from bidding.forward.seat import Seat
+from bidding.forward.guard import BidderGuard
 from bidding.forward.settings import ForwardSettings, Stage
 from flowbid_core.events import BidderFaulted, Logged
 from flowbid_core.plugins import Context
@@ -31,7 +32,7 @@ class Buyer:
         self._owners = owners
         self._terms = settings.terms_of(name, owners)
         self._faults: list[str] = []
-        self._seat = Seat(bidder, settings.bid_timeout, self._faults.append)
+        self._seat = BidderGuard(bidder, settings.bid_timeout, self._faults.append)
         self._records = Records()
         self._budget_left = self._requests_left = self._warmup_ceiling = self._opened_at = 0
 

@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from bidding.forward.bidder import Terms
-from bidding.forward.history import Floats
+from bidding.bidders.bidder import Terms
+from bidding.bidders.history import Floats
 
 
 def optimum(worth: Floats, price: Floats, terms: Terms) -> float:

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bidding.forward.history import Floats, History
+from bidding.bidders.history import Floats, History
 from flowbid_core.errors import InputError
 from flowbid_core.reading.sheets import Cells, Form, Sheet, read_sheet
 from flowbid_core.reading.spelling import ROUND_THOUSANDS

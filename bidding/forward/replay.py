@@ -12,10 +12,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from bidding.bidders.bidder import Bidder, Observation, Request, Terms
+from bidding.bidders.features import Features
+from bidding.bidders.history import History
 from bidding.forward import protocol
-from bidding.forward.bidder import Bidder, Features, Observation, Request, Terms
-from bidding.forward.history import History
-from bidding.forward.seat import Seat
+from bidding.forward.guard import BidderGuard
 from flowbid_core import randomness
 from flowbid_core.plugins import Context
 
@@ -60,7 +61,7 @@ def replay(
 ) -> Outcome:
     """Fit `bidder` to `history`, then put up `requests` in order. Each must have its price."""
     faults: list[str] = []
-    seat = Seat(bidder, timeout, faults.append)
+    seat = BidderGuard(bidder, timeout, faults.append)
     own = copy.deepcopy(history)  # so that a bidder which edits it misleads no other
     began = time.perf_counter()
     fitting = Context(seed, _HOST, 0)
@@ -81,7 +82,7 @@ def replay(
     )
 
 
-def _auctions(seat: Seat, requests: History, terms: Terms, seed: int) -> Iterator[bool]:
+def _auctions(seat: BidderGuard, requests: History, terms: Terms, seed: int) -> Iterator[bool]:
     """Yield whether each request was won."""
     rows = _rows(requests, terms.reserve)
     for episode, _ in enumerate(range(0, len(requests), terms.requests), 1):

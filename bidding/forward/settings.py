@@ -6,9 +6,9 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
 from bidding.bidders import BIDDER
+from bidding.bidders.bidder import Bidder, Terms
 from bidding.costs import CostSettings
 from bidding.forward import protocol
-from bidding.forward.bidder import Bidder, Terms
 from flowbid_core.errors import InputError
 from flowbid_core.plugins import PluginSpec
 from flowbid_core.seeds import derive

@@ -9,7 +9,7 @@ import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from typing import Any
 
-from bidding.auctioneer import Closed, Connect, MarginalBytes, Missed, Step
+from bidding.auctioneer import AuctioneerAction, Closed, Connect, MarginalBytes, Missed
 from bidding.quality.schedule import Schedule
 from bidding.reverse.mechanism import Clearing, Mechanism
 from bidding.reverse.settings import MECHANISM, ReverseSettings
@@ -17,7 +17,6 @@ from bidding.reverse.tender import Tender
 from flowbid_core.agents import Action, Received, Send
 from flowbid_core.errors import RunError
 from flowbid_core.events import AuctionCleared, PaymentsBooked, RoundsSet
-from flowbid_core.gathering import Gathering
 from flowbid_core.messages import (
     AUCTIONEER,
     Answer,
@@ -31,6 +30,7 @@ from flowbid_core.messages import (
     Result,
     Winners,
 )
+from flowbid_core.replies import PendingReplies
 from flowbid_core.seeds import derive
 
 
@@ -54,7 +54,7 @@ class ReverseAuctioneer:
         self._seed = seed
         self._consumer = consumer
         self._owners = owners
-        self.awaited = Gathering(Requirements, 1, [consumer])
+        self.awaited = PendingReplies(Requirements, 1, [consumer])
         self._absent: Set[str] = frozenset()
         self._left: Set[str] = frozenset()
         self._called: Sequence[str] = ()
@@ -65,10 +65,10 @@ class ReverseAuctioneer:
     def enrol(self, greeting: Received) -> bool:
         return isinstance(greeting.message, Join)
 
-    def open(self) -> Iterator[Step]:
+    def open(self) -> Iterator[AuctioneerAction]:
         return iter(())
 
-    def receive(self, received: Received) -> Iterator[Step]:
+    def receive(self, received: Received) -> Iterator[AuctioneerAction]:
         message = received.message
         if flaw := self._flaw(received):
             yield received.refused_by(AUCTIONEER, flaw)
@@ -84,7 +84,7 @@ class ReverseAuctioneer:
                 self._bids[received.sender] = message.bid
             yield from self._go_on()
 
-    def attend(self, absent: Set[str], left: Set[str]) -> Iterator[Step]:
+    def attend(self, absent: Set[str], left: Set[str]) -> Iterator[AuctioneerAction]:
         self._absent, self._left = absent, left
         if self.awaited.kind is Answer:
             self._bids = {owner: bid for owner, bid in self._bids.items() if owner not in absent}
@@ -100,18 +100,18 @@ class ReverseAuctioneer:
                     return "are not those of the winning bids"
         return None
 
-    def _go_on(self) -> Iterator[Step]:
+    def _go_on(self) -> Iterator[AuctioneerAction]:
         """Take the next step, if no owner is awaited any longer."""
         round = self.awaited.round
         if self.awaited.complete and self.awaited.kind is Answer:
             yield from self._clear(round)
         elif self.awaited.complete:
-            self.awaited = Gathering(Requirements, round + 1, [self._consumer])
+            self.awaited = PendingReplies(Requirements, round + 1, [self._consumer])
             self._bids, self._called = {}, ()
             yield from self._context.take_logged()
             yield Closed(round, {self._consumer: self._uploaded})
 
-    def _call(self, requirements: Requirements) -> Iterator[Step]:
+    def _call(self, requirements: Requirements) -> Iterator[AuctioneerAction]:
         round = requirements.round
         self._requirements, away = requirements, {*self._absent, *self._left}
         self._called = [owner for owner in self._owners if owner not in away]
@@ -119,12 +119,12 @@ class ReverseAuctioneer:
         budget = self._purse.left
         self._context = Tender(self._seed, AUCTIONEER, round, surcharges=surcharges, budget=budget)
         rules = self._figures("rule", self._ask("announce", Mapping))
-        self.awaited = Gathering(Answer, round, self._called)
+        self.awaited = PendingReplies(Answer, round, self._called)
         call = Call(round, self._consumer, requirements, rules)
         yield from (Send(owner, call) for owner in self._called)
         yield from self._go_on()
 
-    def _clear(self, round: int) -> Iterator[Step]:
+    def _clear(self, round: int) -> Iterator[AuctioneerAction]:
         bids = tuple(self._bids[owner] for owner in self._owners if owner in self._bids)
         clearing = self._ask("clear", Clearing, bids, self._requirements)
         winners = self._winners = tuple(map(str, clearing.winners))
@@ -135,7 +135,7 @@ class ReverseAuctioneer:
         if len(set(winners)) < len(winners):
             raise self._fault("chose an owner twice")
         scores = self._figures("score for", clearing.scores)
-        self.awaited = Gathering(Outcomes, round, [self._consumer])
+        self.awaited = PendingReplies(Outcomes, round, [self._consumer])
         required = self._requirements.samples
         yield AuctionCleared(round, self._consumer, required, bids, scores, winners)
         yield Connect(round, self._requirements.task, {self._consumer: winners})
@@ -152,7 +152,7 @@ class ReverseAuctioneer:
                 round, self._consumer, fit.target, fit.rounds, fit.ceiling, fit.given_up
             )
 
-    def _settle(self, round: int, outcomes: Sequence[Outcome]) -> Iterator[Step]:
+    def _settle(self, round: int, outcomes: Sequence[Outcome]) -> Iterator[AuctioneerAction]:
         offered = self._figures("payment to", self._ask("settle", Mapping, outcomes))
         payments = {winner: offered.get(winner, 0.0) for winner in self._winners}
         self._require_among(payments, offered, "paid {!r}, who did not win")
@@ -168,7 +168,7 @@ class ReverseAuctioneer:
         self._uploaded = tuple(
             o.bid.owner for o in outcomes if o.accepted or (o.delivered and self._market.verify)
         )
-        self.awaited = Gathering(Receipt, round, self._called)
+        self.awaited = PendingReplies(Receipt, round, self._called)
         self.awaited.excuse(self._absent)
         spent = bool(self._bids) and not self._winners and self._purse.low
         yield PaymentsBooked(round, self._consumer, payments, spent)

@@ -10,8 +10,8 @@ from bidding.mechanisms.baselines import HireEveryone, RandomSelection
 from bidding.mechanisms.fmore import FMore
 from bidding.mechanisms.rrafl import Rrafl
 from bidding.reverse.auction import Auction
+from bidding.reverse.budget import Budget
 from bidding.reverse.mechanism import Mechanism
-from bidding.reverse.purse import Purse
 from bidding.reverse.score_auction import ScoreAuction
 from bidding.reverse.strategies import AdaptiveMargin, BestEffort, Truthful
 from bidding.reverse.strategy import Strategy
@@ -65,8 +65,8 @@ class ReverseSettings(Section):
         """Why the consumer must see each update by itself, if it must."""
         return "market.verify" if self.verify else None
 
-    def purse(self) -> Purse:
-        return Purse(self.budget, each_round=self.budget_per == "round")
+    def purse(self) -> Budget:
+        return Budget(self.budget, each_round=self.budget_per == "round")
 
     def resolve(self, samples_on_offer: int) -> Self:
         """Return these settings with nothing left implicit, or say why no auction could work."""

@@ -8,7 +8,7 @@ import json
 from pathlib import Path
 
 from docs.generator import keys, meanings, reference, schema
-from flowbid import scenario_schema
+from flowbid.scenario import json_schema
 
 DOCS = Path(__file__).parent.parent
 
@@ -18,5 +18,5 @@ def generate() -> dict[Path, str]:
     scenario = keys.of_scenario(meanings.Manual(DOCS))
     return {
         DOCS / "reference.md": reference.page(scenario),
-        scenario_schema.FILE: json.dumps(schema.of(scenario), indent=1, ensure_ascii=False) + "\n",
+        json_schema.FILE: json.dumps(schema.of(scenario), indent=1, ensure_ascii=False) + "\n",
     }

@@ -11,7 +11,7 @@ from pydantic import BeforeValidator, TypeAdapter
 from pydantic.fields import FieldInfo
 
 from docs.generator.meanings import Manual, Row
-from flowbid.scenario import Scenario
+from flowbid.scenario.model import Scenario
 from flowbid_core import plugins, settings, units
 from topology import link_settings
 from topology import settings as layout

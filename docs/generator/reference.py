@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from docs.generator.keys import Form, Key
-from flowbid.init.template import inline
+from flowbid.scenario.template import inline
 
 _HEAD = """\
 # Scenario reference

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from docs.generator.keys import Form, Key
-from flowbid.scenario_schema import Schema
+from flowbid.scenario.json_schema import Schema
 
 _BOUNDS = {"gt": "exclusiveMinimum", "ge": "minimum", "lt": "exclusiveMaximum", "le": "maximum"}
 _AMOUNT = r"\s*[-+−]?[\d_.]+([eE][-+]?\d+)?\s*"  # noqa: RUF001

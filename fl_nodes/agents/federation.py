@@ -12,9 +12,9 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from fl_nodes.agents.upload import Arrivals
-from fl_nodes.learning.aggregation import Average, KeptApart, Summed
-from fl_nodes.learning.aggregators import Weights
-from fl_nodes.learning.codec import LARGEST
+from fl_nodes.aggregation.aggregators import Weights
+from fl_nodes.aggregation.codec import LARGEST
+from fl_nodes.aggregation.mean import Average, KeptApart, Summed
 from fl_nodes.settings import TrainingSettings
 from fl_nodes.workload import Workload
 from flowbid_core.agents import (
@@ -48,7 +48,7 @@ Judge = Callable[[Mapping[str, Trained]], Mapping[str, int]]
 
 
 @dataclass
-class _Round:
+class _OpenRound:
     """`samples` has the accepted, once they are judged. Uploads count their `attempt` from 1.
 
     `busy` has when each winner last said that it waits for the emulator. The round's time leaves
@@ -81,7 +81,7 @@ class Federation:
     """
 
     average: Average
-    _round: _Round
+    _round: _OpenRound
 
     def __init__(
         self,
@@ -97,7 +97,7 @@ class Federation:
         self._judge = judge
         self._finish = Compute(finish)
         self._overlay = Overlay(0, multicast=False, relays={})
-        self._round = _Round(False, (), 0.0, {}, ended=0.0)
+        self._round = _OpenRound(False, (), 0.0, {}, ended=0.0)
 
     @property
     def delivered(self) -> Collection[str]:
@@ -112,7 +112,7 @@ class Federation:
         self, weights: Weights, winners: Collection[str], apart: bool, now: float
     ) -> Iterator[Action]:
         """Begin the round whose overlay was last announced. `apart` keeps each update."""
-        self._round = _Round(apart, tuple(winners), now, dict.fromkeys(winners), trained_at=now)
+        self._round = _OpenRound(apart, tuple(winners), now, dict.fromkeys(winners), trained_at=now)
         model = GlobalModel(self._overlay.round, self._task, *self._codec.pack(weights), now)
         if self._overlay.multicast and winners:
             yield Multicast(tuple(winners), model, self._deadline and self._deadline / 4)

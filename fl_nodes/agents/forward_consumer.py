@@ -12,14 +12,13 @@ from bidding.forward.buyer import Buyer
 from bidding.forward.settings import ForwardSettings, Stage
 from fl_nodes.agents.federation import Federation
 from fl_nodes.agents.same_data import SameData
-from fl_nodes.learning.aggregation import Average, KeptApart, next_weights
-from fl_nodes.learning.aggregators import Combiner, Weights
+from fl_nodes.aggregation.aggregators import Combiner, Weights
+from fl_nodes.aggregation.mean import Average, KeptApart, next_weights
 from fl_nodes.settings import TrainingSettings
 from fl_nodes.workload import Scored, Workload
 from flowbid_core import seeds, state
 from flowbid_core.agents import Action, Compute, Computed, Input, Received, Send, Start
 from flowbid_core.events import UtilitiesMeasured
-from flowbid_core.gathering import Gathering
 from flowbid_core.messages import (
     AUCTIONEER,
     Delivered,
@@ -30,7 +29,8 @@ from flowbid_core.messages import (
     Sealed,
     Trained,
 )
-from flowbid_core.notices import Begin, Kept, ModelFile
+from flowbid_core.notices import Begin, Checkpoint, ModelFile
+from flowbid_core.replies import PendingReplies
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,7 @@ class ForwardConsumer:
         self._aggregator = workload.aggregator(0)
         self._samples: Mapping[str, int] = {}
         self._rounds_delivered = Counter[str]()
-        self._awaited = Gathering(Hired, 0, [])
+        self._awaited = PendingReplies(Hired, 0, [])
         self._federation = Federation(name, workload, training, self._accept, self._appraise)
 
     def handle(self, happened: Input, now: float) -> Iterator[Action]:
@@ -100,7 +100,7 @@ class ForwardConsumer:
         yield Send(AUCTIONEER, Ready(self._stage.round, self._workload.task))
 
     def _await_auctioneer(self) -> None:
-        self._awaited = Gathering((Lot, Hired), self._stage.round, [AUCTIONEER])
+        self._awaited = PendingReplies((Lot, Hired), self._stage.round, [AUCTIONEER])
 
     def _start_training(self, hired: Hired, now: float) -> Iterator[Action]:
         if self._stage.opens_session:
@@ -150,5 +150,5 @@ class ForwardConsumer:
             self._buyer.close(self._rounds_delivered)
             self._rounds_delivered.clear()
             del self._weights  # most of its state, and of no further use
-        yield Kept(self._name, state.dump(self))
+        yield Checkpoint(self._name, state.dump(self))
         yield Send(AUCTIONEER, Delivered(round, tuple(self._federation.delivered)))

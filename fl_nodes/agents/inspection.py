@@ -9,8 +9,8 @@ import numpy as np
 
 from bidding.reverse.strategy import task_of
 from bidding.reverse.verification import Evidence
-from fl_nodes.learning.aggregation import KeptApart
-from fl_nodes.learning.aggregators import Weights
+from fl_nodes.aggregation.aggregators import Weights
+from fl_nodes.aggregation.mean import KeptApart
 from fl_nodes.workload import Workload
 from flowbid_core.messages import Bid, Task
 

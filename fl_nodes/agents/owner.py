@@ -11,11 +11,11 @@ import numpy as np
 
 from bidding.costs import Costs, Effort, profit
 from bidding.reverse.strategy import Position, Strategy, task_of
-from fl_nodes.agents.conduct import Conduct
+from fl_nodes.agents.behaviour import OwnerBehaviour
 from fl_nodes.agents.pacing import Pacing
 from fl_nodes.agents.upload import Upload
-from fl_nodes.learning.aggregators import Weights
-from fl_nodes.learning.codec import rounding_seed
+from fl_nodes.aggregation.aggregators import Weights
+from fl_nodes.aggregation.codec import rounding_seed
 from fl_nodes.workload import Workload
 from flowbid_core import state
 from flowbid_core.agents import (
@@ -49,7 +49,7 @@ from flowbid_core.messages import (
     Update,
     Verdict,
 )
-from flowbid_core.notices import Kept
+from flowbid_core.notices import Checkpoint
 from flowbid_core.plugins import Context
 
 _NO_EFFORT = Effort(cost=0.0, joules=0.0, seconds=0.0)
@@ -58,7 +58,7 @@ _EARLY_BYTES, _PIECE_OVERHEAD = 2**30, 2**10  # what pieces may fill before thei
 
 
 @dataclass
-class _Round:
+class _Assignment:
     number: int
     task: Task
     called: bool = False
@@ -76,7 +76,7 @@ class _Round:
 
 @dataclass(frozen=True)
 class _LocalModel:
-    round: _Round
+    round: _Assignment
     update: Weights
     report: Trained
 
@@ -85,14 +85,14 @@ class _LocalModel:
 class _Release:
     """An alarm: the report need be held back no longer."""
 
-    round: _Round
+    round: _Assignment
 
 
 @dataclass(frozen=True)
 class _Due:
     """An alarm: by the modelled speed, training is over."""
 
-    round: _Round
+    round: _Assignment
 
 
 class Owner:
@@ -112,7 +112,7 @@ class Owner:
         costs: Costs,
         workload: Workload,
         strategy: Strategy | None,
-        conduct: Conduct,
+        behaviour: OwnerBehaviour,
         pacing: Pacing,
     ) -> None:
         self._pacing = pacing
@@ -122,9 +122,9 @@ class Owner:
         self._workload = workload
         self._strategy = strategy
         self._codec = workload.codec
-        self._conduct = conduct
-        self._listing = conduct.listing()
-        self._round = _Round(0, workload.task)
+        self._behaviour = behaviour
+        self._listing = behaviour.listing()
+        self._round = _Assignment(0, workload.task)
         self._last: Result | None = None
         self._last_quality: float | None = None
 
@@ -173,7 +173,7 @@ class Owner:
                 self._last, self._last_quality = result, reported.quality if reported else None
                 yield from self._enter(round.number + 1)
                 yield self._books(round, result)
-                yield Kept(self._name, state.dump(self))
+                yield Checkpoint(self._name, state.dump(self))
                 yield Send(AUCTIONEER, Receipt(result.round))
             case _:
                 yield received.refused_by(self._name)
@@ -181,7 +181,7 @@ class Owner:
     def _enter(self, number: int, keeping: str | None = None) -> Iterator[HangUp]:
         if number != self._round.number:
             yield from map(HangUp, self._round.peers - {keeping})
-            self._round = _Round(number, self._workload.task)
+            self._round = _Assignment(number, self._workload.task)
 
     def _take_on(self, received: Received, model: GlobalModel, now: float) -> Iterator[Action]:
         """Train, if this is the model of a round that it may have won."""
@@ -198,7 +198,7 @@ class Owner:
         yield from self._enter(model.round, keeping=sender)
         round = self._round
         if round.consumer:  # an overlay that was still up has carried another's
-            round = self._round = _Round(round.number, round.task, peers=round.peers)
+            round = self._round = _Assignment(round.number, round.task, peers=round.peers)
         round.consumer = sender
         round.peers.add(sender)
         download, training = max(now - model.sent_at, 0.0), self._effort(round).seconds
@@ -210,11 +210,11 @@ class Owner:
             yield Wake(training, _Due(round))
         yield WorkBegun(self._books(round, Result(round.number, True, False, 0.0)))
 
-    def _report(self, round: _Round) -> Iterator[Send]:
+    def _report(self, round: _Assignment) -> Iterator[Send]:
         if round.consumer and round.report and not round.held:
             yield Send(round.consumer, round.report)
 
-    def _upload(self, received: Received, round: _Round, consumer: str) -> Iterator[Action]:
+    def _upload(self, received: Received, round: _Assignment, consumer: str) -> Iterator[Action]:
         sender, upload = received.sender, round.upload
         attempt = upload.attempt if upload else 0
         match received.message:
@@ -235,7 +235,7 @@ class Owner:
                 yield received.refused_by(self._name)
 
     def _begin_upload(
-        self, received: Received, verdict: Verdict, round: _Round
+        self, received: Received, verdict: Verdict, round: _Assignment
     ) -> Iterator[Action]:
         consumer, update, sent = received.sender, round.update, verdict.factors or b""
         if update is None or len(sent) != self._codec.scale_bytes:
@@ -278,19 +278,19 @@ class Owner:
         yield from context.take_logged()
         yield Send(AUCTIONEER, Answer(call.round, bid))
 
-    def _train(self, round: _Round, weights: Weights, download_seconds: float) -> _LocalModel:
+    def _train(self, round: _Assignment, weights: Weights, download_seconds: float) -> _LocalModel:
         job = round.number, weights, round.task
         if self._strategy:
-            update, quality = self._conduct.train_and_claim(*job)
+            update, quality = self._behaviour.train_and_claim(*job)
         else:  # in a forward market the consumer measures quality itself
-            update, quality = self._conduct.train(*job), None
+            update, quality = self._behaviour.train(*job), None
         peaks = self._codec.peaks(update).tobytes()
         return _LocalModel(round, update, Trained(round.number, quality, peaks, download_seconds))
 
-    def _effort(self, round: _Round) -> Effort:
-        return self._efforts(round.task.epochs) if self._conduct.works else _NO_EFFORT
+    def _effort(self, round: _Assignment) -> Effort:
+        return self._efforts(round.task.epochs) if self._behaviour.works else _NO_EFFORT
 
-    def _books(self, round: _Round, result: Result) -> OwnerSettled:
+    def _books(self, round: _Assignment, result: Result) -> OwnerSettled:
         effort = self._effort(round)
         return OwnerSettled(
             result.round,
@@ -303,7 +303,7 @@ class Owner:
             joules=effort.joules if result.won else 0.0,
             compute_seconds=effort.seconds if result.won else 0.0,
             cpu_seconds=round.cpu_seconds,
-            group=self._conduct.label,
+            group=self._behaviour.label,
             epochs=round.task.epochs,
             provider_utility=effort.provider_utility if result.won else 0.0,
         )

@@ -8,14 +8,13 @@ from bidding.reverse.verification import catch
 from fl_nodes.agents.federation import Federation
 from fl_nodes.agents.inspection import among, inspect
 from fl_nodes.agents.same_data import SameData
-from fl_nodes.learning.aggregation import KeptApart, next_weights
-from fl_nodes.learning.aggregators import Combiner
+from fl_nodes.aggregation.aggregators import Combiner
+from fl_nodes.aggregation.mean import KeptApart, next_weights
 from fl_nodes.settings import TrainingSettings
 from fl_nodes.workload import Scored, Workload
 from flowbid_core import state
 from flowbid_core.agents import Action, Computed, Input, Received, Send, Start
 from flowbid_core.events import ModelsJudged
-from flowbid_core.gathering import Gathering
 from flowbid_core.messages import (
     AUCTIONEER,
     Bid,
@@ -26,7 +25,8 @@ from flowbid_core.messages import (
     Trained,
     Winners,
 )
-from flowbid_core.notices import Begin, Kept, ModelFile
+from flowbid_core.notices import Begin, Checkpoint, ModelFile
+from flowbid_core.replies import PendingReplies
 
 
 class ReverseConsumer:
@@ -46,7 +46,7 @@ class ReverseConsumer:
         self._winners: dict[str, Bid] = {}
         self._claims: dict[str, float] = {}
         self._judged: tuple[float | None, dict[str, Outcome]] = None, {}
-        self._awaited = Gathering(Winners, 0, [])
+        self._awaited = PendingReplies(Winners, 0, [])
         self._federation = Federation(name, workload, training, self._hear, self._aggregate)
 
     def handle(self, happened: Input, now: float) -> Iterator[Action]:
@@ -54,7 +54,7 @@ class ReverseConsumer:
             case Start():
                 yield Send(AUCTIONEER, Join(0))
             case Begin(round):
-                self._round, self._awaited = round, Gathering(Winners, round, [AUCTIONEER])
+                self._round, self._awaited = round, PendingReplies(Winners, round, [AUCTIONEER])
                 yield Send(AUCTIONEER, self._requirements())
             case Received(_, Winners(_, bids)) if self._awaited.admit(happened):
                 self._winners = {bid.owner: bid for bid in bids}
@@ -126,5 +126,5 @@ class ReverseConsumer:
         yield ModelsJudged(self._round, self._name, threshold, outcomes)
         yield from self._federation.close(scored.score, cpu_seconds, reached)
         yield ModelFile(self._name, scored.file)
-        yield Kept(self._name, state.dump(self))
+        yield Checkpoint(self._name, state.dump(self))
         yield Send(AUCTIONEER, Outcomes(self._round, outcomes, self._quality))

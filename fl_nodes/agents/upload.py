@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Iterator
 
 import numpy as np
 
-from fl_nodes.learning.codec import Integers
+from fl_nodes.aggregation.codec import Integers
 from flowbid_core.agents import Send
 from flowbid_core.messages import Relay, Update, Verdict
 

@@ -24,10 +24,11 @@ def main(order: Path, failure: Path) -> int:
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     Sentry(target=_stop_with_caller, args=[lifeline], daemon=True).start()
     try:
-        from flowbid import launch, scenario_file
-        from flowbid.scenario import resolve
+        from flowbid import launch
+        from flowbid.scenario import loader
+        from flowbid.scenario.model import resolve
 
-        experiment = resolve(scenario_file.load(job["scenario"], job["overrides"]))
+        experiment = resolve(loader.load(job["scenario"], job["overrides"]))
         options = launch.Options(out=Path(job["out"]), **job["options"])
         launch.run(experiment, options, began)
     except signals.Terminated:

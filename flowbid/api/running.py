@@ -14,9 +14,9 @@ import tempfile
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from flowbid import scenario_file, yaml_text
 from flowbid.api.frames import Run, load
 from flowbid.api.values import Values
+from flowbid.scenario import loader, yaml_text
 from flowbid.storage import folder
 from flowbid_core.errors import InputError, RunError, describe_exit
 
@@ -43,7 +43,7 @@ def run(
     changes = list((settings or {}).items())
     if isinstance(scenario, Mapping):
         changes[:0] = scenario.items()
-        scenario = scenario_file.BUILT_IN["demo"]  # the defaults
+        scenario = loader.BUILT_IN["demo"]  # the defaults
     with _claimed(out) as path:
         values = Values(path / _PLUGINS)
         overrides = [f"{key}={yaml_text.dump(values.plain(key, x))}" for key, x in changes]

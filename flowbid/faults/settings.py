@@ -10,12 +10,12 @@ from pydantic import (
     model_validator,
 )
 
-from flowbid_core.events import Blow
+from flowbid_core.events import FaultKind
 from flowbid_core.settings import Section, Several
 from flowbid_core.units import Bandwidth, Duration
 from topology.link_settings import Ends
 
-_KEYS = (*get_args(Blow), "crash_winners", "straggle_winners")
+_KEYS = (*get_args(FaultKind), "crash_winners", "straggle_winners")
 _NEEDS = {"link_slow": "bandwidth", "straggle": "by"}
 
 Owners = Annotated[Several[str], Field(min_length=1)]
@@ -46,8 +46,8 @@ class Fault(Section):
         return self._keys()[0]
 
     @property
-    def kind(self) -> Blow:
-        return cast("Blow", self.key.removesuffix("_winners"))
+    def kind(self) -> FaultKind:
+        return cast("FaultKind", self.key.removesuffix("_winners"))
 
     @property
     def target(self) -> Any:

@@ -10,7 +10,7 @@ from flowbid.report.plots import ROUND, Measure, lines
 from flowbid.report.subject import Subject
 
 
-class _Kind(NamedTuple):
+class _CostKind(NamedTuple):
     """`columns` has the column of rounds.csv for each source; `unit` of them make one shown."""
 
     title: str
@@ -25,14 +25,22 @@ def _both(column: str) -> dict[str, str]:
 
 _SOURCES = "measured", "predicted", "modelled"
 _KINDS = (
-    _Kind("Model traffic (MB)", _both("link_bytes"), "Flow counters; routes and model size", 1e6),
-    _Kind("Auction traffic (MB)", _both("control_bytes"), "Flow counters; messages' sizes", 1e6),
-    _Kind("Background traffic (MB)", _both("background_bytes"), "Flow counters; its rates", 1e6),
-    _Kind("Transfer time (s)", _both("transfer_seconds"), "Hosts' clock; bandwidth and delay"),
-    _Kind("Overlay set-up (ms)", {"measured": "setup_seconds"}, "Controller's clock", 1e-3),
-    _Kind("CPU time (s)", {"measured": "cpu_seconds"}, "Threads' CPU clocks"),
-    _Kind("Training time (s)", {"modelled": "modelled_compute_seconds"}, "Slowest winner's cycles"),
-    _Kind("Energy (J)", {"modelled": "modelled_joules"}, "Winners' cycles and frequencies"),
+    _CostKind(
+        "Model traffic (MB)", _both("link_bytes"), "Flow counters; routes and model size", 1e6
+    ),
+    _CostKind(
+        "Auction traffic (MB)", _both("control_bytes"), "Flow counters; messages' sizes", 1e6
+    ),
+    _CostKind(
+        "Background traffic (MB)", _both("background_bytes"), "Flow counters; its rates", 1e6
+    ),
+    _CostKind("Transfer time (s)", _both("transfer_seconds"), "Hosts' clock; bandwidth and delay"),
+    _CostKind("Overlay set-up (ms)", {"measured": "setup_seconds"}, "Controller's clock", 1e-3),
+    _CostKind("CPU time (s)", {"measured": "cpu_seconds"}, "Threads' CPU clocks"),
+    _CostKind(
+        "Training time (s)", {"modelled": "modelled_compute_seconds"}, "Slowest winner's cycles"
+    ),
+    _CostKind("Energy (J)", {"modelled": "modelled_joules"}, "Winners' cycles and frequencies"),
 )
 _CHARTS = (
     (
@@ -85,7 +93,7 @@ def parts(subject: Subject) -> Iterator[Chart | Table]:
     )
 
 
-def _total(subject: Subject, kind: _Kind, source: str) -> float | None:
+def _total(subject: Subject, kind: _CostKind, source: str) -> float | None:
     column = kind.columns.get(source)
     values = [getattr(row, column) for row in subject.rows] if column else []
     known: list[float] = [value for value in values if value is not None]

@@ -10,7 +10,7 @@ from flowbid.report.document import Chart, Data, Table
 from flowbid.report.plots import BLUE, GREEN, RED, ROUND, Measure, layer, tips
 from flowbid.report.subject import Subject
 from flowbid.terminal import views
-from flowbid_core.events import Blow, Incident, Reaction
+from flowbid_core.events import FaultKind, Incident, Reaction
 
 _ROLES = {"fault": RED, "repair": GREEN, "reaction": BLUE}
 _REPAIRS = "link_up", "switch_up", "join"
@@ -46,7 +46,11 @@ def _marks(subject: Subject) -> Iterator[_Mark]:
         for incident in round.incidents:
             kind = incident.kind
             role = (
-                "repair" if kind in _REPAIRS else "fault" if kind in get_args(Blow) else "reaction"
+                "repair"
+                if kind in _REPAIRS
+                else "fault"
+                if kind in get_args(FaultKind)
+                else "reaction"
             )
             at = round.number + 0.8 * (incident.seconds / length - 0.5)
             what = _in_words(subject, incident)
@@ -60,7 +64,7 @@ def _marks(subject: Subject) -> Iterator[_Mark]:
 
 def _timeline(subject: Subject, marks: list[_Mark]) -> Chart:
     seen = {mark.kind for mark in marks}
-    order = map(_spaced, (*get_args(Blow), _BIDDER, *get_args(Reaction)))
+    order = map(_spaced, (*get_args(FaultKind), _BIDDER, *get_args(Reaction)))
     kinds = plots.categories("kind", [kind for kind in order if kind in seen])
     kinds["axis"] |= {"grid": True}
     rounds = len(subject.results.rounds)

@@ -1,8 +1,8 @@
 """How the map looks. overlays.py fills the data sets that its layers name."""
 
 from flowbid.report import plots
-from flowbid.report.atlas import Atlas
 from flowbid.report.document import Spec
+from flowbid.report.map_layout import MapLayout
 from flowbid.report.plots import INK, RED, SOFT, layer, tips
 from flowbid.report.reverse import fate_colours
 from flowbid.report.subject import Subject
@@ -12,7 +12,7 @@ _LOADS = ["#a6cee8", "#3d8fc6", "#14467f", "#0a1a3c"]
 _EVERY = "all"
 
 
-def map_spec(subject: Subject, drawn: Atlas, heaviest: int, crowded: bool) -> Spec:
+def map_spec(subject: Subject, drawn: MapLayout, heaviest: int, crowded: bool) -> Spec:
     def role(name: str) -> Spec:
         return {"filter": {"field": "role", "equal": name}}
 

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Mapping
 
 from flowbid.faults.damage import Damage
 from flowbid.report import plots
-from flowbid.report.atlas import MOST_OWNERS, atlas
 from flowbid.report.document import Chart, Data, data
 from flowbid.report.map_layers import map_spec
+from flowbid.report.map_layout import MOST_OWNERS, layout
 from flowbid.report.plots import INK, layer, tips
 from flowbid.report.reverse import fates
 from flowbid.report.subject import Subject
@@ -26,7 +26,7 @@ def parts(subject: Subject) -> Iterator[Chart]:
 
 
 def _map(subject: Subject, network: Network) -> Chart:
-    drawn = atlas(network, plots.width_of(2))
+    drawn = layout(network, plots.width_of(2))
     at = drawn.points
     links = [link for link in network.links if link.a in at]
     numbers = {hop: n for n, k in enumerate(links) for hop in ((k.a, k.b), (k.b, k.a))}

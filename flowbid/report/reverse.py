@@ -9,13 +9,13 @@ from flowbid.report import plots
 from flowbid.report.document import Chart, Data, Spec, data
 from flowbid.report.plots import GREEN, GREY, ORANGE, RED, ROUND, Measure, layer, lines, tips
 from flowbid.report.subject import MOST_BIDS, Subject
-from flowbid.results import Round, Share, exports
+from flowbid.results import ConsumerRound, Round, exports
 
 _FATES = {"accepted": GREEN, "rejected": ORANGE, "caught": "#7b4fb5", "dropped": RED, "lost": GREY}
 _MONEY = Measure("Money")
 
 
-def fates(share: Share) -> dict[str, str]:
+def fates(share: ConsumerRound) -> dict[str, str]:
     """Say what came of each winning bid."""
     assert share.judged
     return {

@@ -8,11 +8,11 @@ from typing import Any, Self
 
 import msgspec
 
-from flowbid import yaml_text
 from flowbid.report import plots
 from flowbid.report.document import Source
 from flowbid.results import Results, Round, exports
-from flowbid.sweep.job import flatten
+from flowbid.scenario import yaml_text
+from flowbid.scenario.inputs import flatten
 from flowbid_core.errors import InputError
 from flowbid_core.reading.spelling import printable
 from topology.network import Network

@@ -8,8 +8,8 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from flowbid.results import (
+    ConsumerRound,
     Results,
-    Share,
     forward_exports,
     slowest_part,
     targets,
@@ -139,7 +139,7 @@ def round_rows(results: Results) -> Iterator[RoundRow]:
             )
 
 
-def bid_rows(share: Share) -> Iterator[AuctionRow]:
+def bid_rows(share: ConsumerRound) -> Iterator[AuctionRow]:
     """Yield the bids of a reverse market's round."""
     assert share.auction
     assert share.judged

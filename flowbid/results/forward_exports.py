@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from bidding.forward.history import History, Record
-from bidding.forward.house import features_of
+from bidding.bidders.history import History, Record
+from bidding.forward.auction import features_of
 from flowbid.results import Results
 
 

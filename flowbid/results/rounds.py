@@ -22,7 +22,7 @@ EMULATOR_LIMITS = "cpu", "cpu or loss"
 
 
 @dataclass(frozen=True)
-class Share:
+class ConsumerRound:
     """One consumer's part of a round. `auction`, `judged` and `schedule` are reverse markets'.
 
     `installs` has the overlay after the auction, and after each later change. `winners` has the
@@ -131,7 +131,7 @@ class Share:
         return self.clock_before + max(self.transfer_seconds + self.compute_seconds, waited)
 
 
-def slowest_part(shares: Iterable[Share]) -> str | None:
+def slowest_part(shares: Iterable[ConsumerRound]) -> str | None:
     """Return what limited a sum of transfers, which is the links only if they limited each."""
     return worst_of({share.limited_by for share in shares})
 
@@ -145,7 +145,7 @@ class Round:
     """`sold` is the forward market's auction, which every round of its session shares."""
 
     number: int
-    shares: dict[str, Share]
+    shares: dict[str, ConsumerRound]
     owners: list[OwnerSettled]
     sold: SessionSold | None
     wall_seconds: float

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from flowbid.results import Results, Share, slowest_part
+from flowbid.results import ConsumerRound, Results, slowest_part
 
 
 class TargetRow(NamedTuple):
@@ -22,7 +22,7 @@ class TargetRow(NamedTuple):
 
 def target_rows(results: Results) -> Iterator[TargetRow]:
     """A forward market starts a fresh model with each session, so each has rows of its own."""
-    models: dict[tuple[str, int | None], list[Share]] = {}
+    models: dict[tuple[str, int | None], list[ConsumerRound]] = {}
     for round in results.scored:
         session = round.sold.session if round.sold else None
         for consumer, share in round.shares.items():
@@ -43,7 +43,7 @@ def target_rows(results: Results) -> Iterator[TargetRow]:
             yield row
 
 
-def _until(target: float, shares: Sequence[Share]) -> Sequence[Share]:
+def _until(target: float, shares: Sequence[ConsumerRound]) -> Sequence[ConsumerRound]:
     for count, share in enumerate(shares, start=1):
         if share.model.score and share.model.score.accuracy >= target:
             return shares[:count]

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from flowbid.results import Results, Share
+from flowbid.results import ConsumerRound, Results
 
 _NOT_FINITE = "not finite"
 
@@ -29,7 +29,7 @@ def reason(results: Results, consumer: str) -> str | None:
     return _none_won(results, consumer) if results.started.forward else _none_hired(results, shares)
 
 
-def _none_hired(results: Results, shares: list[Share]) -> str:
+def _none_hired(results: Results, shares: list[ConsumerRound]) -> str:
     if prices := [bid.price for share in shares if share.auction for bid in share.auction.bids]:
         return (
             f"the mechanism hired none of the bids, of which the lowest was {min(prices):,.2f}; "
@@ -55,7 +55,7 @@ def _none_won(results: Results, consumer: str) -> str:
     return f"it made no bid, as its bidder {faults[0]}" if faults else "no owner was put up"
 
 
-def _none_accepted(results: Results, shares: list[Share]) -> str:
+def _none_accepted(results: Results, shares: list[ConsumerRound]) -> str:
     hired = {owner for share in shares for owner in share.hired}
     incidents = (i for round in results.scored for i in round.incidents)
     fates = Counter(

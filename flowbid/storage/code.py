@@ -6,7 +6,7 @@ from pathlib import Path
 from flowbid_core import PACKAGES
 
 _HOME = Path(__file__).parent.parent.parent
-_ONLY_SHOW = "flowbid/report/", "flowbid/terminal/", "flowbid/compare/"
+_ONLY_SHOW = "flowbid/report/", "flowbid/terminal/", "flowbid/experiments/compare/"
 
 
 def _digest() -> str:

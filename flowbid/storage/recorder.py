@@ -8,13 +8,13 @@ from typing import Self
 
 import msgspec
 
-from flowbid import scenario_file
-from flowbid.scenario import Experiment
+from flowbid.scenario import loader
+from flowbid.scenario.model import Experiment
 from flowbid.storage import folder
 from flowbid.storage.checkpoints import Checkpoints, Origin, Position, Saved
 from flowbid_core.errors import InputError, RunError
 from flowbid_core.events import Event, Incident, OwnerSettled, Resumed, RoundEnded, RunStarted
-from flowbid_core.notices import Kept, ModelFile, Notice
+from flowbid_core.notices import Checkpoint, ModelFile, Notice
 
 
 class Recorder:
@@ -57,7 +57,7 @@ class Recorder:
             (path / folder.EVENTS).touch(exist_ok=False)  # so that two runs cannot share it
             with _undone_on_error(path):
                 checkpoints = Checkpoints(path)
-                scenario = scenario_file.dump(experiment.scenario)
+                scenario = loader.dump(experiment.scenario)
                 folder.replace(path / folder.SCENARIO, scenario.encode())
                 folder.replace(path / folder.NETWORK, msgspec.json.encode(experiment.network))
                 (path / folder.EVENTS).write_bytes(opening)
@@ -75,7 +75,7 @@ class Recorder:
 
     def add(self, notice: Notice) -> None:
         match notice:
-            case Kept(host, state):
+            case Checkpoint(host, state):
                 self._states[host] = state
             case OwnerSettled():
                 self._books.append(notice)

@@ -9,12 +9,11 @@ from typing import Any
 
 import msgspec
 
-from flowbid import scenario_file
 from flowbid.results import Results
-from flowbid.scenario import Experiment, resolve
+from flowbid.scenario import inputs, loader
+from flowbid.scenario.model import Experiment, resolve
 from flowbid.storage import checkpoints, code, folder
 from flowbid.storage.checkpoints import Checkpoints, Origin, Position, Saved
-from flowbid.sweep import inputs
 from flowbid_core.errors import InputError
 from flowbid_core.events import AnyEvent, RunStarted
 
@@ -59,7 +58,7 @@ def recover(path: Path, kept: Checkpoints) -> tuple[Experiment, Saved, Past]:
         )
     if saved:  # before any of them is run
         _require_same_files(saved.origin, anew)
-    experiment = resolve(scenario_file.load(str(path / folder.SCENARIO)))
+    experiment = resolve(loader.load(str(path / folder.SCENARIO)))
     origin = origin_of(experiment)
     if not saved:
         saved = Saved(0, 0.0, Position().after(opening), origin, {}, {})

@@ -19,10 +19,9 @@ from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from flowbid import scenario_file
-from flowbid.scenario import Scenario
-from flowbid.sweep import inputs
-from flowbid.sweep.job import Job
+from flowbid.scenario import inputs, loader
+from flowbid.scenario.model import Scenario
+from flowbid.sweep.job import SweepJob
 from flowbid.sweep.store import Played
 from flowbid.sweep.worker import Worker
 from flowbid_core.errors import InputError
@@ -56,7 +55,7 @@ def connected(address: str) -> Iterator[None]:
 
 
 def play(
-    jobs: Sequence[Job], stage: Callable[[Job], Path], at_once: int | None
+    jobs: Sequence[SweepJob], stage: Callable[[SweepJob], Path], at_once: int | None
 ) -> Generator[Played]:
     """Yield each run as it ends."""
     nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]  # type: ignore[no-untyped-call]
@@ -66,7 +65,7 @@ def play(
     remote = ray.remote(max_calls=calls)(_play_there)
     paths = {path for job in jobs for path in job.files}
     contents = {path: ray.put(Path(path).read_bytes()) for path in paths}
-    waiting, playing = deque(jobs), dict[Any, Job]()
+    waiting, playing = deque(jobs), dict[Any, SweepJob]()
     while waiting or playing:
         while waiting and len(playing) < (at_once or len(jobs)):
             job = waiting.popleft()
@@ -82,12 +81,12 @@ def play(
             continue
         zipfile.ZipFile(io.BytesIO(archive)).extractall(folder)
         # The node's copy names the files by their temporary paths.
-        scenario = scenario_file.dump(validate(Scenario, job.scenario))
+        scenario = loader.dump(validate(Scenario, job.scenario))
         (folder / "scenario.yaml").write_bytes(scenario.encode())
         yield Played(job, folder, cause)
 
 
-def resources_of(job: Job, nodes: Sequence[Mapping[str, float]]) -> dict[str, Any]:
+def resources_of(job: SweepJob, nodes: Sequence[Mapping[str, float]]) -> dict[str, Any]:
     """A simulated run takes one core, and a GPU if it trains on one. In Mininet it takes a node."""
     on_gpu = job.scenario["training"]["device"] == "cuda"
     if on_gpu and not any(node.get("GPU") for node in nodes):  # Ray would wait for one for ever
@@ -96,7 +95,7 @@ def resources_of(job: Job, nodes: Sequence[Mapping[str, float]]) -> dict[str, An
     return {"num_cpus": 1 if job.simulate else largest // 2 + 1, "num_gpus": 1 if on_gpu else 0}
 
 
-def _play_there(job: Job, home: str, *contents: bytes) -> tuple[str | None, bytes]:
+def _play_there(job: SweepJob, home: str, *contents: bytes) -> tuple[str | None, bytes]:
     """Return why the run failed, if it did, and its folder as a zip file."""
     if (version := importlib.metadata.version("flowbid")) != job.version:
         raise RuntimeError(f"{socket.gethostname()} has flowbid {version}, not {job.version}")

@@ -8,7 +8,7 @@ from typing import Any
 
 from pydantic import Field, field_validator
 
-from flowbid import scenario_file, yaml_text
+from flowbid.scenario import loader, yaml_text
 from flowbid.sweep.grid import MOST_RUNS, Axis, Settings, Sweep, as_yaml, axis_of, label_of
 from flowbid_core.errors import InputError, suggest
 from flowbid_core.reading.spelling import Doubtful
@@ -60,14 +60,14 @@ def load(
 
 
 def _read(name: str) -> Sweep:
-    path, values = scenario_file.read(name, scenario_file.BUILT_IN | BUILT_IN, "sweep or scenario")
+    path, values = loader.read(name, loader.BUILT_IN | BUILT_IN, "sweep or scenario")
     if not isinstance(values, dict) or not values.keys() & _File.model_fields.keys():
         return Sweep(path.stem, scenario=str(path))
     _refuse_doubts(values, name)
     file, home = validate(_File, values), path.parent
     sweep = Sweep(
         path.stem,
-        str(scenario_file.locate(file.scenario, scenario_file.BUILT_IN, home)),
+        str(loader.locate(file.scenario, loader.BUILT_IN, home)),
         _anchored(file.set, home),
         {key: _axis(key, given, home) for key, given in file.vary.items()},
         () if file.seeds is None else _seeds(file.seeds),
@@ -124,7 +124,7 @@ def _anchored(settings: Settings, home: Path) -> Settings:
     anchored = {}
     for key, value in settings.items():
         *_, heading, last = f".{key}".split(".")
-        anchored[str(key)] = scenario_file.anchored(value, home, heading, last)
+        anchored[str(key)] = loader.anchored(value, home, heading, last)
     return anchored
 
 

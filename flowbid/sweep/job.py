@@ -3,24 +3,24 @@
 import hashlib
 import importlib.metadata
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from flowbid import scenario_file
-from flowbid.sandbox import requirements
-from flowbid.sandbox.privilege import Privilege
-from flowbid.scenario import resolve
+from flowbid.backends.mininet import requirements
+from flowbid.backends.mininet.privilege import Privilege
+from flowbid.scenario import inputs, loader
+from flowbid.scenario.inputs import flatten
+from flowbid.scenario.model import resolve
 from flowbid.storage import code
-from flowbid.sweep import inputs
 from flowbid.sweep.grid import Cell, Label, Sweep, as_yaml
 from flowbid_core import importing, randomness
 from flowbid_core.errors import InputError, blamed_on
 
 
 @dataclass(frozen=True)
-class Job:
+class SweepJob:
     """`scenario` is resolved, and `files` holds the digest of each of the user's files, by path.
 
     `code` and `data` are the digests of flowbid's code and of the data set.
@@ -68,13 +68,13 @@ class Job:
         return {**program, **dict(flatten(scenario)), **digests}
 
 
-def prepare(sweep: Sweep, simulate: bool, here: bool) -> list[Job]:
+def prepare(sweep: Sweep, simulate: bool, here: bool) -> list[SweepJob]:
     """Check every cell, and if they are to run `here`, that this machine can play them."""
     version, digests = importlib.metadata.version("flowbid"), dict[str, str]()
 
-    def job_of(cell: Cell) -> Job:
+    def job_of(cell: Cell) -> SweepJob:
         try:
-            experiment = resolve(scenario_file.load(sweep.scenario, cell.overrides))
+            experiment = resolve(loader.load(sweep.scenario, cell.overrides))
             privilege = requirements.require_mininet(experiment) if here and not simulate else None
         except InputError as error:
             place = f"with {title_of(cell.labels)}: " if cell.labels else ""
@@ -86,7 +86,7 @@ def prepare(sweep: Sweep, simulate: bool, here: bool) -> list[Job]:
         if source not in digests:
             with blamed_on("data.dataset", "read the examples"):
                 digests[source] = data.load().digest()
-        return Job(
+        return SweepJob(
             labels=cell.labels,
             scenario=scenario,
             files=files,
@@ -100,15 +100,6 @@ def prepare(sweep: Sweep, simulate: bool, here: bool) -> list[Job]:
     importing.forget_edited()
     with randomness.preserved():
         return [job_of(cell) for cell in sweep.cells()]
-
-
-def flatten(values: Mapping[str, object], prefix: str = "") -> Iterator[tuple[str, object]]:
-    """Yield nested values by their `key.path`."""
-    for key, value in values.items():
-        if isinstance(value, dict):
-            yield from flatten(value, f"{prefix}{key}.")
-        else:
-            yield f"{prefix}{key}", value
 
 
 def title_of(labels: Mapping[str, Label]) -> str:

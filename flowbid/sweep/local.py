@@ -9,9 +9,9 @@ from collections.abc import Callable, Generator, Iterator, Sequence
 from multiprocessing.connection import wait
 from pathlib import Path
 
-from flowbid.sandbox.privilege import Privilege
-from flowbid.sweep import inputs
-from flowbid.sweep.job import Job
+from flowbid.backends.mininet.privilege import Privilege
+from flowbid.scenario import inputs
+from flowbid.sweep.job import SweepJob
 from flowbid.sweep.store import Played
 from flowbid.sweep.worker import Worker
 from flowbid_core import cores
@@ -21,7 +21,7 @@ _SUDO_REFRESH = 30.0
 
 
 def play(
-    jobs: Sequence[Job], stage: Callable[[Job], Path], at_once: int | None
+    jobs: Sequence[SweepJob], stage: Callable[[SweepJob], Path], at_once: int | None
 ) -> Generator[Played]:
     """Yield each run as it ends. Mininet's measure time, so by default they go one at a time."""
     simulate = jobs[0].simulate
@@ -44,7 +44,7 @@ def play(
                 worker.kill()
 
 
-def _edited(job: Job) -> str | None:
+def _edited(job: SweepJob) -> str | None:
     """A run must not count for files that it may not have read."""
     for path, digest in job.files.items():
         if not os.path.isfile(path) or inputs.digest(Path(path)) != digest:

@@ -8,7 +8,7 @@ from pathlib import Path
 from flowbid import signals
 from flowbid.sweep import local, table
 from flowbid.sweep.grid import Sweep
-from flowbid.sweep.job import Job, backend_of, prepare, slug, tag
+from flowbid.sweep.job import SweepJob, backend_of, prepare, slug, tag
 from flowbid.sweep.store import Store
 from flowbid.terminal import progress
 
@@ -69,7 +69,7 @@ def _common(sweep: Sweep, simulate: bool) -> dict[str, object]:
     }
 
 
-def _by_cell(sweep: Sweep, jobs: list[Job]) -> list[Job]:
+def _by_cell(sweep: Sweep, jobs: list[SweepJob]) -> list[SweepJob]:
     """Put together the seeds of each point of the grid, which were played far apart."""
     points = len(jobs) // (len(sweep.seeds) or 1)
     return [job for first in range(points) for job in jobs[first::points]]

@@ -15,7 +15,7 @@ import filelock
 import msgspec
 
 from flowbid.sweep.grid import as_yaml
-from flowbid.sweep.job import Job
+from flowbid.sweep.job import SweepJob
 from flowbid_core.errors import InputError
 
 _LOCK = ".sweep.lock"
@@ -25,7 +25,7 @@ _RECEIPT = "receipt.json"
 class Played(NamedTuple):
     """A job's run folder, and the `cause` if the run failed."""
 
-    job: Job
+    job: SweepJob
     folder: Path
     cause: str | None
 
@@ -65,7 +65,7 @@ class Store:
             shutil.rmtree(self._playing, ignore_errors=True)
             lock.release()
 
-    def finished(self, jobs: Sequence[Job]) -> list[Played]:
+    def finished(self, jobs: Sequence[SweepJob]) -> list[Played]:
         """Return the jobs that need not be played again, or refuse runs of other settings."""
         by_name, found = {job.name: job for job in jobs}, []
         for file in sorted(self._runs.glob(f"*/{_RECEIPT}")):
@@ -85,7 +85,7 @@ class Store:
                 self._require_same(receipt.common, self._common)
         return found
 
-    def stage(self, job: Job) -> Path:
+    def stage(self, job: SweepJob) -> Path:
         """Make a folder to play in, which no worker of a killed sweep can still be writing to."""
         folder = self._playing / f"{job.name}.{secrets.token_hex(4)}"
         folder.mkdir(parents=True)

@@ -11,10 +11,10 @@ from pathlib import Path
 from typing import Any
 
 from flowbid.results.rounds import worst_of
+from flowbid.scenario.inputs import flatten
 from flowbid.storage import folder
 from flowbid.sweep.estimates import estimate
 from flowbid.sweep.grid import OWN_COLUMNS, STATISTICS
-from flowbid.sweep.job import flatten
 from flowbid.sweep.store import Played
 from flowbid_core.errors import InputError
 

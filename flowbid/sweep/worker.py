@@ -13,9 +13,9 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 
 from flowbid import launch
-from flowbid.scenario import Scenario, resolve
+from flowbid.scenario.model import Scenario, resolve
 from flowbid.storage import code
-from flowbid.sweep.job import Job
+from flowbid.sweep.job import SweepJob
 from flowbid_core import cores
 from flowbid_core.errors import InputError, RunError, describe, describe_exit
 from flowbid_core.forking import Sentry
@@ -38,7 +38,7 @@ else:  # torch loads system libraries of macOS that do not survive a fork
 class Worker:
     """Plays `job` into the empty folder `out`, with `home` as its working folder."""
 
-    def __init__(self, job: Job, out: Path, home: Path, share: int) -> None:
+    def __init__(self, job: SweepJob, out: Path, home: Path, share: int) -> None:
         self.job, self.out = job, out
         self._causes, theirs = _PROCESSES.Pipe(duplex=False)
         arguments = job, out.absolute(), home, share, theirs
@@ -71,7 +71,7 @@ class Worker:
         self._process.join()
 
 
-def _work(job: Job, out: Path, home: Path, share: int, causes: Connection) -> None:
+def _work(job: SweepJob, out: Path, home: Path, share: int, causes: Connection) -> None:
     began, cause = time.monotonic(), ""
     # The sweep decides what Ctrl-C means. A handler, unlike SIG_IGN, is not inherited.
     signal.signal(signal.SIGINT, lambda *_: None)

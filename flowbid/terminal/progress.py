@@ -4,7 +4,7 @@ import os
 import sys
 from collections.abc import Iterator, Sequence
 
-from flowbid.results import Results, Round, Share
+from flowbid.results import ConsumerRound, Results, Round
 from flowbid.terminal.views import in_words, timing
 from flowbid_core.events import (
     AuctionCleared,
@@ -84,7 +84,7 @@ def _lines(notice: Notice, results: Results) -> Iterator[str]:
             yield f"  refused   by {host}, from {sender}: {reason}"
 
 
-def _reverse_ending(share: Share, measured: bool) -> Iterator[str]:
+def _reverse_ending(share: ConsumerRound, measured: bool) -> Iterator[str]:
     assert share.auction
     assert share.model.score
     required, score = share.auction.required_samples, share.model.score
@@ -141,6 +141,6 @@ def _forward_ending(round: Round, forward: Forward, measured: bool) -> Iterator[
     yield f"  round {round.number}: accuracy {span}; {links}"
 
 
-def _link_bytes(shares: Sequence[Share], measured: bool) -> str:
+def _link_bytes(shares: Sequence[ConsumerRound], measured: bool) -> str:
     counted = f"{format_bytes(sum(s.measured_link_bytes for s in shares))} measured, " * measured
     return f"{counted}{format_bytes(sum(s.predicted_link_bytes for s in shares))} predicted"

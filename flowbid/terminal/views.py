@@ -5,7 +5,15 @@ from collections.abc import Iterable
 from rich.console import Group
 from rich.table import Table
 
-from flowbid.results import Results, Round, Share, exports, forward_exports, slowest_part, welfare
+from flowbid.results import (
+    ConsumerRound,
+    Results,
+    Round,
+    exports,
+    forward_exports,
+    slowest_part,
+    welfare,
+)
 from flowbid.results.targets import target_rows
 from flowbid.terminal.tables import table
 from flowbid_core.events import Incident, OverlayInstalled
@@ -68,7 +76,7 @@ def groups(results: Results) -> Table:
     )
 
 
-def timing(shares: Iterable[Share], source: str) -> str:
+def timing(shares: Iterable[ConsumerRound], source: str) -> str:
     """Say where transfer times come from, and if something other than the links set them."""
     return ", ".join(filter(None, (source, _LIMITS.get(slowest_part(shares) or ""))))
 
@@ -219,7 +227,7 @@ def _lots(round: Round) -> Table:
     return table(title, "owner|winner|bid|price|utility", rows, "owner|winner")
 
 
-def _bids(share: Share) -> Table:
+def _bids(share: ConsumerRound) -> Table:
     """Winners in the mechanism's order, then the rest by score."""
     cleared, judged = share.auction, share.judged
     assert cleared

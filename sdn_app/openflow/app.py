@@ -15,17 +15,17 @@ from flowbid_core import randomness
 from flowbid_core.agents import LinksChanged
 from flowbid_core.messages import AUCTIONEER
 from flowbid_core.notices import Listening, Order
-from flowbid_core.sockets import shell
-from flowbid_core.sockets.exchange import WORDS_LIMIT, Exchange
-from flowbid_core.sockets.line import Limits
 from flowbid_core.state import Outside
+from flowbid_core.transport import shell
+from flowbid_core.transport.connection import Limits
+from flowbid_core.transport.peers import WORDS_LIMIT, Transport
 from flowbid_core.wire import Channel
 from sdn_app.controller import Controller
 from sdn_app.openflow import framework, guests
 from sdn_app.openflow.fabric import OpenFlowFabric
 from sdn_app.openflow.framework import handler, ofp_event
-from sdn_app.openflow.launch import CHANNEL_VARIABLE, OPENFLOW_PORT, Briefing
-from sdn_app.settings import Mandate, NetworkSettings
+from sdn_app.openflow.launch import CHANNEL_VARIABLE, OPENFLOW_PORT, LaunchConfig
+from sdn_app.settings import ControllerConfig, NetworkSettings
 
 _REPLIES = [
     ofp_event.EventOFPBarrierReply,
@@ -36,13 +36,13 @@ _REPLIES = [
 
 # The framework asks for further applications as it imports this one, so the briefing comes first.
 _socket = socket.socket(fileno=int(os.environ[CHANNEL_VARIABLE]))
-_briefing = Channel[Briefing](_socket, Briefing).receive()
+_launch_config = Channel[LaunchConfig](_socket, LaunchConfig).receive()
 _supervisor = Channel[Order](_socket, Order)
 with shell.reporting_failure("the controller", _supervisor):
-    _settings = NetworkSettings.model_validate_json(_briefing.settings)
+    _settings = NetworkSettings.model_validate_json(_launch_config.settings)
     for _path in _settings.apps:
         framework.app_manager.require_app(guests.load(_path))
-    with randomness.seeded(_briefing.seed):  # for their constructors
+    with randomness.seeded(_launch_config.seed):  # for their constructors
         pass
 
 
@@ -53,11 +53,11 @@ class Flowbid(framework.RyuApp):
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        self.network = _briefing.network
-        self._fabric = OpenFlowFabric(_briefing)
-        network, limits = self.network, Limits(WORDS_LIMIT, _briefing.reply_timeout)
+        self.network = _launch_config.network
+        self._fabric = OpenFlowFabric(_launch_config)
+        network, limits = self.network, Limits(WORDS_LIMIT, _launch_config.reply_timeout)
         callers = {*network.consumers, *network.owners}
-        exchange = Exchange(AUCTIONEER, network.addresses, callers, limits)
+        exchange = Transport(AUCTIONEER, network.addresses, callers, limits)
         self._shell = shell.Shell("the controller", exchange, _supervisor)
         guests.on_crash(lambda error: shell.fail(error, _supervisor))
 
@@ -85,20 +85,22 @@ class Flowbid(framework.RyuApp):
         self._fabric.replied(event.msg)
 
     def _serve(self) -> None:
-        briefing = _briefing
+        launch_config = _launch_config
         with shell.reporting_failure("the controller", _supervisor):
             _await_listening()
             _supervisor.send(Listening(framework.NAME))
-            market = TypeAdapter[MarketSettings](MarketSettings).validate_json(briefing.market)
-            mandate = Mandate(_settings, market, briefing.rounds, briefing.deadline, briefing.seed)
-            agent = Controller(self.network, mandate, self._fabric)
-            if briefing.stopped:
-                agent.take_over(briefing.stopped)
-            elif briefing.kept:
-                agent.resume(briefing.kept)
-            (outside := Outside()).load(briefing.outside)
+            market = TypeAdapter[MarketSettings](MarketSettings).validate_json(launch_config.market)
+            config = ControllerConfig(
+                _settings, market, launch_config.rounds, launch_config.deadline, launch_config.seed
+            )
+            agent = Controller(self.network, config, self._fabric)
+            if launch_config.stopped:
+                agent.take_over(launch_config.stopped)
+            elif launch_config.kept:
+                agent.resume(launch_config.kept)
+            (outside := Outside()).load(launch_config.outside)
             gc.freeze()  # or a collection would go over the framework, and hold up an auction
-            self._shell.serve(agent, outside, socket.socket(fileno=briefing.listener))
+            self._shell.serve(agent, outside, socket.socket(fileno=launch_config.listener))
 
 
 def _await_listening() -> None:

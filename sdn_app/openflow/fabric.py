@@ -17,7 +17,7 @@ from flowbid_core.units import format_duration
 from sdn_app.fabric import Diff, Mended
 from sdn_app.openflow import codec
 from sdn_app.openflow.framework import ofproto, parser
-from sdn_app.openflow.launch import Briefing
+from sdn_app.openflow.launch import LaunchConfig
 from sdn_app.openflow.vswitchd import flush_cache
 from sdn_app.rules import USER, Rule, compile_rule
 from topology.network import Hop
@@ -26,9 +26,9 @@ from topology.network import Hop
 class OpenFlowFabric:
     is_real = True
 
-    def __init__(self, briefing: Briefing) -> None:
-        self._briefing = briefing
-        self._network = briefing.network
+    def __init__(self, launch_config: LaunchConfig) -> None:
+        self._launch_config = launch_config
+        self._network = launch_config.network
         self._names = {switch.dpid: name for name, switch in self._network.switches.items()}
         self._datapaths: dict[str, Any] = {}
         self._newly_connected: set[str] = set()
@@ -128,10 +128,10 @@ class OpenFlowFabric:
         return not port or bool(port.state & ofproto.OFPPS_LINK_DOWN)
 
     def _flush(self) -> None:
-        flush_cache(self._briefing.vswitchd_socket, self._briefing.reply_timeout)
+        flush_cache(self._launch_config.vswitchd_socket, self._launch_config.reply_timeout)
 
     def _await_switches(self) -> None:
-        if not self._everyone_connected.wait(self._briefing.startup_timeout):
+        if not self._everyone_connected.wait(self._launch_config.startup_timeout):
             absent = self._titles(set(self._installed) - set(self._datapaths))
             raise RunError(f"{absent} did not connect to the controller (timeouts.startup)")
 
@@ -148,9 +148,9 @@ class OpenFlowFabric:
                 waiting.add(switch)
         while waiting:
             try:
-                switch, reply = self._replies.get(timeout=self._briefing.reply_timeout)
+                switch, reply = self._replies.get(timeout=self._launch_config.reply_timeout)
             except queue.Empty:
-                limit = format_duration(self._briefing.reply_timeout)
+                limit = format_duration(self._launch_config.reply_timeout)
                 raise RunError(
                     f"{self._titles(waiting)} did not answer the controller in {limit} "
                     "(timeouts.reply)"

@@ -13,7 +13,7 @@ CHANNEL_VARIABLE = "FLOWBID_CHANNEL"
 RYU_MANAGER = Path(sys.prefix, "ryu", "bin", "ryu-manager")
 
 
-class Briefing(Struct, frozen=True):
+class LaunchConfig(Struct, frozen=True):
     """`settings` and `market` are sections of the scenario, as JSON.
 
     `listener` is the auctioneer's socket, made in its host's namespace. A run that resumes has

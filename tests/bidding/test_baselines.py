@@ -14,11 +14,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bidding.bidders import BIDDER, rlb
+from bidding.bidders.bidder import Request, Terms
 from bidding.bidders.fbc import FbComplex
 from bidding.bidders.fbs import FbSimple
+from bidding.bidders.history import History
 from bidding.bidders.tuning import Rehearsal
-from bidding.forward.bidder import Request, Terms
-from bidding.forward.history import History
 from bidding.forward.replay import replay
 from flowbid_core.errors import InputError
 from flowbid_core.plugins import Context

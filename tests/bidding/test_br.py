@@ -10,11 +10,11 @@ from hypothesis import strategies as st
 
 from benchmarks.price_bias import win_rates
 from bidding.bidders import br_network
+from bidding.bidders.bidder import Request, Terms
 from bidding.bidders.br import BrLinear
 from bidding.bidders.br_network import Network
 from bidding.bidders.br_strategy import Concave, Landscape, Linear, learn, loss_slope
-from bidding.forward.bidder import Request, Terms
-from bidding.forward.history import History
+from bidding.bidders.history import History
 from flowbid_core.plugins import Context
 
 UNIFORM = np.full(100, 0.01)

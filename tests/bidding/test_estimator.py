@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
+from bidding.bidders.bidder import Request, Terms
 from bidding.bidders.estimator import UtilityEstimator
+from bidding.bidders.history import History, Record
 from bidding.bidders.prices import price_law
-from bidding.forward.bidder import Request, Terms
-from bidding.forward.history import History, Record
 
 TERMS = Terms(budget=50, requests=10, value=100, roi_floor=0, reserve=1, max_bid=30)
 

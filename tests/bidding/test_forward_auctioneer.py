@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bidding.forward import utility
+from bidding.forward.auction import second_price
 from bidding.forward.auctioneer import ForwardAuctioneer
-from bidding.forward.house import second_price
 from bidding.forward.settings import ForwardSettings
 from flowbid_core.agents import Received, Send
 from flowbid_core.events import PaymentsBooked, Refused, SessionSold

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bidding.forward.history import History, Record
+from bidding.bidders.history import History, Record
 from bidding.forward.log import read_history, read_requests, to_csv
 from flowbid_core.errors import InputError
 

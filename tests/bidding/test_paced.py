@@ -5,12 +5,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from bidding.bidders.bidder import Terms
+from bidding.bidders.history import History
 from bidding.bidders.lin import Lin
 from bidding.bidders.paced import Paced
-from bidding.bidders.plan import Plan
-from bidding.forward.bidder import Terms
+from bidding.bidders.plan import SpendingPlan
 from bidding.forward.hindsight import optimum
-from bidding.forward.history import History
 from bidding.forward.replay import replay
 
 TERMS = Terms(budget=2000, requests=500, value=100, roi_floor=0, reserve=0, max_bid=200)
@@ -38,13 +38,13 @@ def share(bidder, history, requests, terms=TERMS):
 
 def test_a_request_is_worth_what_the_same_utility_costs_later():
     # Over 10 requests, 20 buys 10 units at a rate of 2, and 40 more buys 10 at a rate of 4.
-    plan = Plan(np.array([2.0, 4.0]), np.array([2.0, 4.0]))
+    plan = SpendingPlan(np.array([2.0, 4.0]), np.array([2.0, 4.0]))
     bids = [plan.worth(2, budget, 10) for budget in (3, 15, 24, 50, 70)]
     assert bids == pytest.approx([3, 4, 4 + 2, 8, 10 + 8])
 
 
 def test_cheap_wins_pay_for_dear_ones_under_a_floor():
-    plan = Plan(np.array([1.0, 4.0, 9.0]), np.array([1.0, 4.0, 9.0]))
+    plan = SpendingPlan(np.array([1.0, 4.0, 9.0]), np.array([1.0, 4.0, 9.0]))
     assert [plan.highest_rate(2, 0), plan.highest_rate(3, 0), plan.highest_rate(3, 6)] == [2, 4, 9]
 
 

@@ -7,9 +7,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from bidding.forward.bidder import Terms
+from bidding.bidders.bidder import Terms
+from bidding.bidders.history import History
 from bidding.forward.hindsight import knapsack, optimum
-from bidding.forward.history import History
 from bidding.forward.replay import default_terms, replay
 
 TERMS = Terms(budget=10, requests=3, value=1, roi_floor=0, reserve=0, max_bid=20)

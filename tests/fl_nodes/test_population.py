@@ -3,8 +3,8 @@ import re
 import pytest
 
 from fl_nodes.population import roster
-from flowbid import scenario_file
-from flowbid.scenario import resolve
+from flowbid.scenario import loader
+from flowbid.scenario.model import resolve
 from flowbid_core.errors import InputError
 from tests.harness import ROOT
 
@@ -15,7 +15,7 @@ cheat,2,,0.1,,free_rider
 
 
 def experiment(*overrides, scenario="demo"):
-    return resolve(scenario_file.load(str(scenario), overrides))
+    return resolve(loader.load(str(scenario), overrides))
 
 
 def from_csv(tmp_path, text, encoding="utf-8"):
@@ -68,7 +68,7 @@ def test_a_saved_scenario_no_longer_needs_its_csv_file(tmp_path):
     lab, cheat = run.scenario.population.values()
     assert (lab.label, lab.samples, lab.cost, cheat.count) == ("lab", (900, 900), (0.25, 0.25), 2)
     (tmp_path / "owners.csv").unlink()
-    (tmp_path / "s.yaml").write_text(scenario_file.dump(run.scenario))
+    (tmp_path / "s.yaml").write_text(loader.dump(run.scenario))
     assert experiment(scenario=tmp_path / "s.yaml") == run
 
 

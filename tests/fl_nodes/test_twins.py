@@ -16,7 +16,7 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only Linux fork
 PRELUDE = """
 import os, signal, threading, time
 import numpy as np, psutil
-from fl_nodes.learning.learner import Local
+from fl_nodes.training.learner import Local
 from fl_nodes.twins import Job, Twins
 from flowbid_core import cores, forking
 from flowbid_core.messages import Task
@@ -42,8 +42,8 @@ def test_a_twin_gives_the_bits_and_the_errors_that_a_thread_does(trainer):
     passes(f"""
         import msgspec, pytest
         from fl_nodes.workload import Workload
-        from flowbid import scenario_file
-        from flowbid.scenario import resolve
+        from flowbid.scenario import loader
+        from flowbid.scenario.model import resolve
 
         changes = ["data.dataset=examples/spirals.py:Spirals", "training.trainer={trainer}"]
         scenario = resolve(scenario_file.load("small", changes)).scenario

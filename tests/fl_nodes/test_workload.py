@@ -12,12 +12,12 @@ import pytest
 import safetensors.torch
 import torch
 
-from fl_nodes.agents.conduct import Conduct
+from fl_nodes.agents.behaviour import OwnerBehaviour
 from fl_nodes.population.groups import Group
 from fl_nodes.settings import Holding
 from fl_nodes.workload import Workload
-from flowbid import scenario_file
-from flowbid.scenario import resolve
+from flowbid.scenario import loader
+from flowbid.scenario.model import resolve
 from flowbid_core.errors import InputError, RunError
 from flowbid_core.messages import GlobalModel
 from tests.harness import ROOT
@@ -99,7 +99,7 @@ def mine(tmp_path, monkeypatch):
 
 
 def experiment(*changes):
-    return resolve(scenario_file.load("small", [SPIRALS, *changes]))
+    return resolve(loader.load("small", [SPIRALS, *changes]))
 
 
 def workload_of(*changes, holdings=None):
@@ -107,12 +107,12 @@ def workload_of(*changes, holdings=None):
     return Workload(scenario.seed, scenario.data, scenario.training, OWNERS, holdings)
 
 
-def conduct(workload, owner):
-    return Conduct(owner, Group(), workload)
+def behaviour(workload, owner):
+    return OwnerBehaviour(owner, Group(), workload)
 
 
 def updates(workload, weights, run=map):
-    return list(run(lambda o: conduct(workload, o).train(1, weights, workload.task), OWNERS))
+    return list(run(lambda o: behaviour(workload, o).train(1, weights, workload.task), OWNERS))
 
 
 def federate(workload, rounds):
@@ -180,7 +180,7 @@ def test_a_built_in_model_takes_lists_of_whole_numbers():
 def test_each_owner_keeps_a_trainer_of_its_own():
     workload = workload_of("training.trainer=mine.py:Jitter")
     weights = workload.fresh(0)
-    first, second = conduct(workload, "o1"), conduct(workload, "o2")
+    first, second = behaviour(workload, "o1"), behaviour(workload, "o2")
     steps = [owner.train(1, weights, workload.task)[0] for owner in (first, first, second)]
     assert np.floor(steps).tolist() == [1, 2, 1]
     workload = workload_of("training.trainer=mine.py:Returns")
@@ -191,7 +191,7 @@ def test_each_owner_keeps_a_trainer_of_its_own():
 def test_the_task_decides_the_epochs():
     once, twice = workload_of("training.epochs=1"), workload_of("training.epochs=2")
     task, weights = msgspec.structs.replace(once.task, epochs=2), once.fresh(0)
-    assert np.array_equal(conduct(once, "o1").train(1, weights, task), updates(twice, weights)[0])
+    assert np.array_equal(behaviour(once, "o1").train(1, weights, task), updates(twice, weights)[0])
 
 
 def test_the_fingerprint_follows_settings_data_and_code(tmp_path):
@@ -230,8 +230,8 @@ def test_winners_share_a_model_for_no_longer_than_its_message_lasts(bits):
 def test_resolved_plugins_read_back_as_themselves(tmp_path):
     resolved = experiment(NORMED, "data.partition=dirichlet", "training.trainer=fedprox")
     assert resolved.scenario.training.model["width"] == 64
-    (tmp_path / "saved.yaml").write_text(scenario_file.dump(resolved.scenario))
-    assert resolve(scenario_file.load("saved.yaml")) == resolved
+    (tmp_path / "saved.yaml").write_text(loader.dump(resolved.scenario))
+    assert resolve(loader.load("saved.yaml")) == resolved
 
 
 @pytest.mark.parametrize(

@@ -19,7 +19,7 @@ import flowbid
 from bidding import AdaptiveMargin, ScoreAuction
 from flowbid.api.values import Values
 from flowbid_core.plugins import IN_FILE
-from tests.flowbid.sandbox.test_deaths import assert_gone
+from tests.flowbid.mininet_backend.test_deaths import assert_gone
 from tests.harness import ROOT, SMALL_FORWARD
 
 TINY = {"data.samples": 60, "market.required_samples": 180, "training.rounds": np.int64(2)}

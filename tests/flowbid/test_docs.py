@@ -9,7 +9,8 @@ import pytest
 import typer
 
 from docs.generator.meanings import anchor
-from flowbid import cli, scenario_file
+from flowbid.cli import main
+from flowbid.scenario import loader
 from tests import manual
 from tests.harness import ROOT
 
@@ -77,19 +78,19 @@ def test_an_example_fits_a_screen_and_runs_by_its_own_command(flowbid, file):
 @pytest.mark.parametrize("page", manual.PAGES, ids=name)
 def test_a_pages_options_keys_and_scenarios_exist(page, tmp_path):
     """Most pages' commands take minutes, or the reader's own files, so they are only read."""
-    blocks, app = manual.blocks(page.read_text()), typer.main.get_command(cli.app)
+    blocks, app = manual.blocks(page.read_text()), typer.main.get_command(main.app)
     for step in manual.steps(block for block in blocks if block[0] != "python"):
         program, *words = step.words
         if program == "flowbid" and not words[0].startswith("-"):
             given = app.commands[words[0]].make_context(words[0], words[1:]).params
-            if words[0] == "run" and given["scenario"] in scenario_file.BUILT_IN:
-                scenario_file.load(given["scenario"], given["overrides"] or ())
+            if words[0] == "run" and given["scenario"] in loader.BUILT_IN:
+                loader.load(given["scenario"], given["overrides"] or ())
         for path in re.findall(r"\b(?:examples|benchmarks|scripts)/[\w.]+", " ".join(step.words)):
             assert (ROOT / path).exists()
     for language, text in blocks:
         if language == "yaml" and not re.search("(?m)^(scenario|vary|seeds):", text):
             (tmp_path / "shown.yaml").write_text(text)
-            scenario_file.load(str(tmp_path / "shown.yaml"))
+            loader.load(str(tmp_path / "shown.yaml"))
 
 
 @pytest.mark.parametrize("page", manual.PAGES, ids=name)

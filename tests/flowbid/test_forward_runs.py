@@ -3,10 +3,10 @@ import math
 
 import pytest
 
-from flowbid import scenario_file
+from flowbid.backends.simulator import Simulator
 from flowbid.market import Market
-from flowbid.scenario import resolve
-from flowbid.simulator import Simulator
+from flowbid.scenario import loader
+from flowbid.scenario.model import resolve
 from flowbid_core import wire
 from flowbid_core.errors import InputError
 from flowbid_core.events import UtilitiesMeasured
@@ -98,7 +98,7 @@ def test_an_owners_utility_changes_no_message_to_those_who_lost_it(monkeypatch):
         """Return the messages to each host, with the labels of some owners shuffled."""
         changes = *SMALL_FORWARD, "market.warmup_sessions=1"
         reports, heard = [], {}
-        simulator = Simulator(resolve(scenario_file.load("small", changes)), reports.append, {})
+        simulator = Simulator(resolve(loader.load("small", changes)), reports.append, {})
         simulator._twins.close()  # they have their own copy of the labels
         for owner in sabotaged:
             simulator._cast.workload._shards[owner].labels.sort()

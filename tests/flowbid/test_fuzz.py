@@ -13,8 +13,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from bidding.forward.log import read_history
-from flowbid import scenario_file, yaml_text
-from flowbid.scenario import Scenario, resolve
+from flowbid.scenario import loader, yaml_text
+from flowbid.scenario.model import Scenario, resolve
 from flowbid.sweep import definition
 from flowbid_core.errors import InputError
 from tests.topology.test_files import GML, GRAPHML, YED_GML, YED_GRAPHML
@@ -150,19 +150,19 @@ def check_scenario(saved, content, *overrides):
     """One that is taken must also be saved, and read back as itself."""
     resolved = None
     with read_or_refused():
-        resolved = resolve(scenario_file.load(str(saved("s.yaml", content)), overrides)).scenario
+        resolved = resolve(loader.load(str(saved("s.yaml", content)), overrides)).scenario
     if resolved:
-        text = scenario_file.dump(resolved)
-        again = resolve(scenario_file.load(str(saved("s.yaml", text.encode())))).scenario
-        assert scenario_file.dump(again) == text
+        text = loader.dump(resolved)
+        again = resolve(loader.load(str(saved("s.yaml", text.encode())))).scenario
+        assert loader.dump(again) == text
         sent = Scenario.model_validate_json(resolved.model_dump_json())  # as to the sandbox
-        assert scenario_file.dump(sent) == text
+        assert loader.dump(sent) == text
 
 
 @pytest.fixture(scope="module", params=MARKETS, ids=["reverse", "forward"])
 def in_full(request, saved):
     path = saved("full.yaml", (SCENARIO + request.param).encode())
-    return resolve(scenario_file.load(str(path))).scenario.model_dump(mode="json")
+    return resolve(loader.load(str(path))).scenario.model_dump(mode="json")
 
 
 @fuzzed
@@ -196,7 +196,7 @@ def test_any_override(saved, key, sign, text):
 def test_a_damaged_sweep(saved, content, vary, seeds):
     with read_or_refused():
         sweep = definition.load(str(saved("sweep.yaml", content)), (), vary, seeds)
-        scenario_file.load(sweep.scenario, next(sweep.cells()).overrides)
+        loader.load(sweep.scenario, next(sweep.cells()).overrides)
 
 
 def in_any_dialect(text):

@@ -7,13 +7,13 @@ from pathlib import Path
 
 import pytest
 
-from flowbid import scenario_file
-from flowbid.plan import planner, view
-from flowbid.plan.choices import EPOCHS, SHARD, SIZE, choices_for
-from flowbid.plan.command import plan
-from flowbid.plan.course import Evidence, course_of, with_margin
-from flowbid.plan.search import search
-from flowbid.scenario import resolve
+from flowbid.cli.plan import plan
+from flowbid.experiments.plan import planner, view
+from flowbid.experiments.plan.choices import EPOCHS, SHARD, SIZE, choices_for
+from flowbid.experiments.plan.course import Evidence, course_of, with_margin
+from flowbid.experiments.plan.search import search
+from flowbid.scenario import loader
+from flowbid.scenario.model import resolve
 from flowbid.sweep import definition, run
 from flowbid_core.errors import InputError
 
@@ -40,7 +40,7 @@ def rising(ceiling, rate, rounds=6):
 
 @functools.cache
 def choices(*overrides, scenario="demo"):
-    resolved = resolve(scenario_file.load(scenario, overrides)).scenario
+    resolved = resolve(loader.load(scenario, overrides)).scenario
     return choices_for(resolved, [1, 2], {}, {own.partition("=")[0] for own in overrides})
 
 

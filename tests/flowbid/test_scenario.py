@@ -2,8 +2,8 @@ import re
 
 import pytest
 
-from flowbid import scenario_file, yaml_text
-from flowbid.scenario import Scenario, resolve
+from flowbid.scenario import loader, yaml_text
+from flowbid.scenario.model import Scenario, resolve
 from flowbid_core.errors import InputError
 
 TEXT = "# Zürich\nnetwork:\n  consumers_at: [NO]\ntraining: {learning_rate: 5e-2}\nmarket:\n"
@@ -12,11 +12,11 @@ BOMB = f"a0: &a0 {'x' * 1000}" + "".join(f"\na{n + 1}: &a{n + 1} [*a{n}, *a{n}]"
 
 def load(tmp_path, content, *overrides):
     (tmp_path / "s.yaml").write_bytes(content if isinstance(content, bytes) else content.encode())
-    return scenario_file.load(str(tmp_path / "s.yaml"), overrides)
+    return loader.load(str(tmp_path / "s.yaml"), overrides)
 
 
 def test_the_demo_is_the_defaults(tmp_path):
-    assert scenario_file.load("demo") == load(tmp_path, "seed: 0") == Scenario()
+    assert loader.load("demo") == load(tmp_path, "seed: 0") == Scenario()
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
@@ -76,25 +76,25 @@ def test_a_files_paths_start_at_the_file_and_those_of_set_do_not(tmp_path):
     ],
 )
 def test_a_value_as_people_spell_it(spelt, plain):
-    got, expected = (resolve(scenario_file.load("Demo", [change])) for change in (spelt, plain))
+    got, expected = (resolve(loader.load("Demo", [change])) for change in (spelt, plain))
     assert got == expected
 
 
 @pytest.mark.parametrize("change", ["\udc80=1", "seed=\udc80", "population.\udc80.count=1"])
 def test_an_option_that_is_no_text_is_refused(change):
     with pytest.raises(InputError, match="--set"):
-        scenario_file.load("demo", [change])
+        loader.load("demo", [change])
 
 
 def test_a_number_with_three_zeros_stays_no_kind_of_its_own():
     changes = "training.learning_rate=1.000", "training.trainer={use: fedprox, mu: 1.000}"
-    training = scenario_file.load("demo", changes).training
+    training = loader.load("demo", changes).training
     assert type(training.learning_rate) is type(training.trainer["mu"]) is float
 
 
 def test_a_place_as_people_spell_it():
     spellings = "New York", "new_york", "NewYork", "New\xa0York", "S1"
-    placed = [resolve(scenario_file.load("demo", [f"network.consumers_at={s}"])) for s in spellings]
+    placed = [resolve(loader.load("demo", [f"network.consumers_at={s}"])) for s in spellings]
     assert {experiment.network.hosts["c1"].switch for experiment in placed} == {"s1"}
 
 
@@ -111,11 +111,11 @@ def test_paths_survive_the_way_to_the_sandbox(tmp_path):
     assert Scenario.model_validate_json(scenario.model_dump_json()) == scenario
 
 
-@pytest.mark.parametrize("name", scenario_file.BUILT_IN)
+@pytest.mark.parametrize("name", loader.BUILT_IN)
 def test_a_resolved_scenario_reads_back_as_itself(tmp_path, name):
     changes = "network.core.bandwidth=unlimited", "data.samples=[300, 400]", "timeouts.reply=1.5s"
-    resolved = resolve(scenario_file.load(name, changes))
-    assert resolve(load(tmp_path, scenario_file.dump(resolved.scenario))) == resolved
+    resolved = resolve(loader.load(name, changes))
+    assert resolve(load(tmp_path, loader.dump(resolved.scenario))) == resolved
 
 
 @pytest.mark.parametrize(

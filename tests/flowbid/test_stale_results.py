@@ -15,7 +15,7 @@ from flowbid_core.errors import InputError
 from tests.harness import SMALL_FORWARD
 
 TRAINER = """
-from fl_nodes.learning.trainers import Sgd
+from fl_nodes.training.trainers import Sgd
 import helper
 class Trainer(Sgd):
     def train(self, *arguments):

@@ -1,7 +1,7 @@
 import pytest
 
-from flowbid import scenario_file
-from flowbid.sweep import definition, inputs
+from flowbid.scenario import inputs, loader
+from flowbid.sweep import definition
 from flowbid.sweep.estimates import estimate
 from flowbid_core.errors import InputError
 
@@ -27,7 +27,7 @@ def load(tmp_path):
 
 
 def scenarios(sweep):
-    return [scenario_file.load(sweep.scenario, cell.overrides) for cell in sweep.cells()]
+    return [loader.load(sweep.scenario, cell.overrides) for cell in sweep.cells()]
 
 
 @pytest.mark.parametrize("text", [FLEETS, "\ufeff" + FLEETS.replace("\n", "\r\n")])

@@ -4,7 +4,7 @@ from xml.etree import ElementTree
 import pytest
 from typer.testing import CliRunner
 
-from flowbid.cli import app
+from flowbid.cli.main import app
 from flowbid_core.errors import InputError
 from topology import catalog
 from topology.arrangement import arrange

@@ -6,7 +6,7 @@ from tests.harness import SMALL_FORWARD
 
 ONE_BAD = """
 import torch
-from fl_nodes.learning.trainers import Sgd
+from fl_nodes.training.trainers import Sgd
 class OneBad(Sgd):
     def __init__(self, bad: str):
         super().__init__()

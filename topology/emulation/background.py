@@ -12,7 +12,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import msgspec
 
-from flowbid_core.sockets import buffers
+from flowbid_core.transport import buffers
 from topology.emulation import system
 from topology.network import BACKGROUND_PORT, Network, Stream
 from topology.traffic import FRAME_BYTES

@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 import mininet.net
 
-from flowbid_core.sockets import buffers
+from flowbid_core.transport import buffers
 from topology.emulation import nodes, patches, relay, system
 from topology.emulation.cgroups import Cgroup
 from topology.emulation.needs import Needs

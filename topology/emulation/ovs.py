@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Literal
 
 from flowbid_core.errors import RunError
-from flowbid_core.sockets import buffers
+from flowbid_core.transport import buffers
 from topology.emulation import capabilities, pidfd, system
 
 Datapath = Literal["kernel", "userspace"]

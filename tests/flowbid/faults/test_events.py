@@ -2,9 +2,9 @@
 
 import pytest
 
-from flowbid import scenario_file
 from flowbid.market import Market
-from flowbid.scenario import resolve
+from flowbid.scenario import loader
+from flowbid.scenario.model import resolve
 from flowbid_core.errors import InputError
 from tests import chaos
 
@@ -60,7 +60,7 @@ def test_a_dead_relays_subtree_is_attached_again_and_counted_once(flowbid):
     assert (regrouped["cause"], set(regrouped["uploads"])) == ("dropout", set(uploads) - {relay})
     assert column(run, "accepted") == ["5", "5", "5"]
     chaos.audit_books(run)
-    chaos.audit_model(run, resolve(scenario_file.load(str(run.folder / "scenario.yaml"), ())))
+    chaos.audit_model(run, resolve(loader.load(str(run.folder / "scenario.yaml"), ())))
 
 
 def test_a_straggler_is_waited_for_unless_there_is_a_deadline(flowbid):
@@ -120,7 +120,7 @@ def test_a_forward_sale_that_is_not_delivered_is_void(flowbid):
 )
 def test_a_bad_event_is_named(event, said):
     with pytest.raises(InputError, match=f"events.*{said}"):
-        resolve(scenario_file.load("demo", [f"events=[{{{event}}}]", "network.consumers_at=s1"]))
+        resolve(loader.load("demo", [f"events=[{{{event}}}]", "network.consumers_at=s1"]))
 
 
 def test_a_market_without_a_network_refuses_events():

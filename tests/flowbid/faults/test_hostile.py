@@ -9,11 +9,11 @@ import numpy as np
 import pytest
 from msgspec.structs import replace
 
-from flowbid import scenario_file
-from flowbid.backend import Driver
+from flowbid.backends.driver import Driver
+from flowbid.backends.simulator import Simulator
 from flowbid.results import Results
-from flowbid.scenario import resolve
-from flowbid.simulator import Simulator
+from flowbid.scenario import loader
+from flowbid.scenario.model import resolve
 from flowbid_core import wire
 from flowbid_core.agents import Received
 from flowbid_core.events import Refused
@@ -31,7 +31,7 @@ NASTY = [
 
 def play(changes, meddle):
     """`meddle(sender, to, message)` returns what arrives in its place, as such triples."""
-    experiment, refusals = resolve(scenario_file.load("small", changes)), []
+    experiment, refusals = resolve(loader.load("small", changes)), []
     results = Results(experiment.opening("simulator"))
 
     def sink(report):

@@ -11,7 +11,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from flowbid.report import of_run, paper, plots, subject
+from flowbid.report import export, of_run, plots, subject
 from flowbid.report.subject import Subject
 from flowbid.storage import folder
 from tests import browser as chromium
@@ -228,7 +228,7 @@ def test_a_market_in_which_nothing_sells_has_no_blank_chart(flowbid, browser):
 def test_labels_that_xml_or_vega_would_refuse_are_still_drawn():
     chart = plots.bars("b", "", "", plots.Measure("x"), {"bell\a": 1, "constructor": 2})
     spec = chart.spec | {"datasets": {"rows": chart.data["rows"].records()}}
-    assert ">bell\N{REPLACEMENT CHARACTER}<" in paper.picture(spec, ".svg").decode()
+    assert ">bell\N{REPLACEMENT CHARACTER}<" in export.picture(spec, ".svg").decode()
 
 
 def test_a_page_imports_nothing_slow(reverse, tmp_path):

@@ -6,15 +6,15 @@ import pytest
 
 from bidding.bidders import BIDDER
 from bidding.reverse.settings import MECHANISM, STRATEGY
-from fl_nodes.learning.aggregators import AGGREGATOR
-from fl_nodes.learning.trainers import TRAINER
-from flowbid import scenario_file
-from flowbid.backend import Driver
-from flowbid.scenario import resolve
-from flowbid.simulator import Simulator
+from fl_nodes.aggregation.aggregators import AGGREGATOR
+from fl_nodes.training.trainers import TRAINER
+from flowbid.backends.driver import Driver
+from flowbid.backends.simulator import Simulator
+from flowbid.scenario import loader
+from flowbid.scenario.model import resolve
 from flowbid.storage.resume import Past
 from flowbid_core.events import Event, RoundEnded
-from flowbid_core.notices import Kept
+from flowbid_core.notices import Checkpoint
 from sdn_app.planners import PLANNER
 from tests.harness import ROOT
 
@@ -34,7 +34,7 @@ def play(experiment, past):
 
     def sink(report):
         results.add(report)
-        if isinstance(report, Kept):
+        if isinstance(report, Checkpoint):
             kept[report.host] = report.state
         if isinstance(report, Event):
             events.append(report)
@@ -54,7 +54,7 @@ def decided(results):
 
 
 def check(*settings, after=None):
-    experiment = resolve(scenario_file.load("small", [*TINY, *settings]))
+    experiment = resolve(loader.load("small", [*TINY, *settings]))
     unbroken, pasts = play(experiment, Past(experiment.opening("simulator")))
     assert any(share.paid for share in unbroken.shares)
     for round in after or range(1, len(pasts)):
@@ -111,7 +111,7 @@ def test_faults_stay_as_they_were(market):
 
 def test_an_owner_that_was_late_is_back():
     late = "training.deadline=20s", "events=[{round: 1, straggle_winners: 1, by: 1h}]"
-    experiment = resolve(scenario_file.load("small", [*TINY, *late, "market.strategy=truthful"]))
+    experiment = resolve(loader.load("small", [*TINY, *late, "market.strategy=truthful"]))
     _, pasts = play(experiment, Past(experiment.opening("simulator")))
     results, _ = play(experiment, pasts[1])
     assert [len(share.auction.bids) for share in results.shares] == [6, 5, 6]

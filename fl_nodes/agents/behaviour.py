@@ -1,0 +1,68 @@
+"""What an owner really does with a task, and what it says that it did."""
+
+import numpy as np
+from msgspec.structs import replace
+
+from fl_nodes.aggregation.aggregators import Weights
+from fl_nodes.population.groups import Group
+from fl_nodes.training.learner import Local
+from fl_nodes.training.trainers import Trainer
+from fl_nodes.workload import Workload
+from flowbid_core import state
+from flowbid_core.messages import Listing, Task
+
+
+class OwnerBehaviour:
+    """Flipped labels are dealt with the data, so here such an owner only covers its tracks."""
+
+    def __init__(self, owner: str, group: Group, workload: Workload) -> None:
+        self.label = group.label or ""
+        self._owner = owner
+        self._behaviour = group.behaviour
+        self._exaggeration = group.exaggeration or 1.0
+        self._workload = workload
+        self._trainer: Trainer | None = None  # until its first job, which most never get
+
+    @property
+    def works(self) -> bool:
+        return self._behaviour != "free_rider"
+
+    def state_dict(self) -> bytes | None:
+        return None if self._trainer is None else state.dump(self._trainer)
+
+    def load_state_dict(self, saved: bytes | None) -> None:
+        if saved:
+            self._trainer = self._workload.trainer(self._owner)
+            state.load(self._trainer, saved)
+
+    def has_remembered(self) -> bool:
+        """Whether its trainer's state has changed since it was made."""
+        saved = self.state_dict()
+        return saved is not None and saved != state.dump(self._workload.trainer(self._owner))
+
+    def listing(self) -> Listing:
+        """Return the data that it claims to hold."""
+        true = self._workload.listing(self._owner)
+        if self._behaviour != "overstates_data":
+            return true
+        return replace(true, samples=round(true.samples * self._exaggeration))
+
+    def train(self, round: int, weights: Weights, task: Task) -> Weights:
+        return self._work(round, weights, task, scored=False).update
+
+    def train_and_claim(self, round: int, weights: Weights, task: Task) -> Local:
+        """Return its update, and the quality that it claims for its model."""
+        own = self._behaviour != "flips_labels"
+        update, quality = self._work(round, weights, task, scored=own)
+        if quality is None:
+            quality = self._workload.quality(weights)
+        if self._behaviour == "overstates_quality":
+            quality = 1 - (1 - quality) / self._exaggeration
+        return Local(update, quality)
+
+    def _work(self, round: int, weights: Weights, task: Task, scored: bool) -> Local:
+        if not self.works:  # a free rider hands the model back as it came
+            return Local(np.zeros_like(weights), None)
+        if self._trainer is None:
+            self._trainer = self._workload.trainer(self._owner)
+        return self._workload.train(self._owner, self._trainer, round, weights, task, scored)

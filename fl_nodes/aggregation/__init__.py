@@ -1,0 +1,1 @@
+"""How updates are encoded, added up, and turned into the next model."""

@@ -1,1 +1,0 @@
-"""Models, their training, and how their updates are put together."""

@@ -1,0 +1,156 @@
+"""flowbid's own commands for `--cli`. They join Mininet's, or stand alone in the simulator."""
+
+import cmd
+import os
+import signal
+import sys
+import threading
+from collections.abc import Callable
+
+from flowbid import signals
+from flowbid.backends.driver import Driver
+from flowbid.results import Round
+from flowbid.terminal import tables, views
+from flowbid_core.errors import suggest
+
+
+class Commands(cmd.Cmd):
+    driver: Driver
+    _player: threading.Thread | None = None
+    _rounds_to_play = 0
+    intro = "\nCommands: step [N], continue, auction, overlay, flows [SWITCH], cost, help, exit"
+
+    def preloop(self) -> None:
+        if not sys.stdin.isatty():
+            self.prompt = ""  # it comes with the echo, or an incident could come between them
+
+    def precmd(self, line: str) -> str:
+        self.intro = ""  # the loop starts over after each Ctrl-C
+        if not sys.stdin.isatty() and line != "EOF":  # a transcript shows what was asked
+            print(f"{type(self).prompt}{line}\n", end="", flush=True)
+        return super().precmd(line)
+
+    def onecmd(self, line: str) -> bool:
+        try:
+            return super().onecmd(line)
+        finally:
+            sys.stdout.flush()
+
+    def do_step(self, line: str) -> None:
+        """Play one round, or N. Its overlay stays up. With &, type on. Usage: step [N] [&]"""
+        count = line.strip().removesuffix("&").strip() or "1"
+        if count.isdecimal():
+            self._play(int(count), line)
+        else:
+            print("usage: step [N] [&]")
+
+    def do_continue(self, line: str) -> None:
+        """Play the remaining rounds. Ctrl-C pauses after the current one. Usage: continue [&]"""
+        self._play(sys.maxsize, line)
+
+    def do_wait(self, _line: str) -> None:
+        """Wait for the rounds that were started with &. Ctrl-C pauses after the current one."""
+        with signals.handling(signal.SIGINT, self._pause):
+            if self._player:
+                self._player.join()
+
+    def postloop(self) -> None:
+        self._rounds_to_play = 0
+        if not self.driver.injector.damage.stranded_consumer():
+            self.do_wait("")
+
+    def do_auction(self, _line: str) -> None:
+        """Show the last auction: who bid what, who won, and what they paid."""
+        if self._last_round():
+            tables.console().print(views.auction(self.driver.results))
+
+    def do_overlay(self, _line: str) -> None:
+        """Show the overlays that are up: each winner, and its route from its consumer."""
+        if round := self._last_round():
+            for share in round.shares.values():
+                tables.console().print(views.overlay(share.overlay, self.driver.network))
+
+    def do_cost(self, _line: str) -> None:
+        """Show what rounds have cost, beside its prediction."""
+        if self._last_round():
+            tables.console().print(views.cost(self.driver.results))
+
+    def do_flows(self, line: str) -> None:
+        """Explain the rules of every switch, or of one by name or label. Usage: flows [SWITCH]"""
+        network, wanted = self.driver.network, line.strip().casefold()
+        switches = [
+            name
+            for name, switch in network.switches.items()
+            if wanted in ("", name, switch.label.casefold())
+        ]
+        if not switches:
+            print(f"there is no switch {line.strip()}; {suggest(wanted, network.switches)}")
+            return
+        flows, out = self.driver.backend.flows(), tables.console()
+        for name in switches:
+            rules = (flow for flow in flows if flow.switch == name)
+            out.print(views.flows(network.title(name), rules, self.driver.results.measured), "")
+
+    def _last_round(self) -> Round | None:
+        if not self.driver.results.rounds:
+            print("No round has been played yet; type step.")
+            return None
+        return self.driver.results.rounds[-1]
+
+    def _play(self, count: int, line: str) -> None:
+        if self._player and self._player.is_alive():
+            print("Rounds are being played already; type wait.")
+        elif consumer := self.driver.injector.damage.stranded_consumer():
+            print(f"No round can end while {consumer} is cut off from the auctioneer.")
+        elif line.rstrip().endswith("&"):
+            self._rounds_to_play = count
+            self._in_background(self._play_rounds)
+        else:
+            self._rounds_to_play = count
+            with signals.handling(signal.SIGINT, self._pause):
+                self._play_rounds()
+
+    def _in_background(self, play: Callable[[], None]) -> None:
+        print("Only Mininet can play rounds while you type; leave out the &.")
+
+    def _play_rounds(self) -> None:
+        while self._rounds_to_play > 0 and not self.driver.results.complete:
+            self._rounds_to_play -= 1
+            self.driver.step()
+        if self.driver.results.complete:
+            print("The run is complete; exit saves its results.", flush=True)
+
+    def _pause(self, _signal: int) -> None:
+        """Half a round cannot be taken back."""
+        self._rounds_to_play = 0
+        os.write(1, b" Pausing after this round.\n")
+
+
+class SimulatorCLI(Commands):
+    prompt = "flowbid> "
+
+    def __init__(self, driver: Driver) -> None:
+        super().__init__()
+        self.driver = driver
+
+    def run(self) -> None:
+        while True:
+            try:
+                return self.cmdloop()
+            except KeyboardInterrupt:
+                print("\nInterrupt")
+
+    def precmd(self, line: str) -> str:
+        return super().precmd(line).partition("#")[0]
+
+    def emptyline(self) -> bool:
+        return False
+
+    def default(self, line: str) -> None:
+        print(f"*** Unknown command: {line} (Mininet's commands need a run without --simulate)")
+
+    def do_exit(self, _line: str) -> bool:
+        """End the run, and save its results."""
+        return True
+
+    do_quit = do_EOF = do_exit

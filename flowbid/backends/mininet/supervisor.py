@@ -1,0 +1,127 @@
+"""Init's watch over the sandbox: it passes reports on, and notices any death."""
+
+import contextlib
+import os
+import queue
+import select
+import socket
+import sys
+import threading
+from collections.abc import Callable
+from typing import Any, NoReturn, get_args
+
+from flowbid.backends.driver import Timeline
+from flowbid_core.errors import RunError, blame
+from flowbid_core.notices import Computing, Counted, Failed, Milestone, Notice
+from flowbid_core.wire import Channel
+from topology.emulation import pidfd
+
+
+class Supervisor:
+    """Watches on a thread of its own, so that a death is noticed even while the CLI waits."""
+
+    def __init__(self, launcher: Channel[object], timeline: Timeline) -> None:
+        self.launcher = launcher
+        self.timeline = timeline
+        self.at_work: set[str] = set()
+        self.before_end: Callable[[], None] = lambda: None
+        self._ending = threading.RLock()  # never released: the first thread to end decides how
+        self._milestones = {kind: queue.SimpleQueue[Any]() for kind in get_args(Milestone)}
+        self._epoll = select.epoll()  # which takes new sources while it waits
+        self._handlers: dict[int, Callable[[], None]] = {}
+        # The launcher says nothing more, so this is its end.
+        self._follow(launcher.socket.fileno(), lambda: self.end(0))
+
+    def start(self) -> None:
+        threading.Thread(target=self._watch, daemon=True).start()
+
+    def open_channel(self) -> tuple[Channel[Notice], socket.socket]:
+        """Return a channel whose reports are passed on, and its other end, for a child."""
+        ours, theirs = socket.socketpair()
+        channel = Channel[Notice](ours, Notice)
+        self._follow(ours.fileno(), lambda: self._read(channel))
+        return channel, theirs
+
+    def watch(self, pid: int, ended: Callable[[int], object]) -> None:
+        """Call `ended` with this child's exit status when it ends. It may raise RunError."""
+
+        def died() -> None:
+            self._forget(child)
+            os.close(child)
+            self._drain()  # its last words name the cause better
+            ended(os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]))
+
+        child = pidfd.open(pid)
+        self._follow(child, died)
+
+    def wait_for[M: Milestone](self, kind: type[M], timeout: float, late: Callable[[], str]) -> M:
+        """Return the next such milestone. If none comes in time, `late` says what went wrong."""
+        try:
+            milestone: M = self._milestones[kind].get(timeout=timeout)
+        except queue.Empty:
+            raise RunError(late()) from None
+        return milestone
+
+    def pause_for(self, kind: type[Milestone], seconds: float) -> None:
+        """Wait so long, unless a milestone comes first, which is left for `wait_for`."""
+        with contextlib.suppress(queue.Empty):
+            self._milestones[kind].put(self._milestones[kind].get(timeout=max(seconds, 0)))
+
+    def fail(self, error: BaseException) -> NoReturn:
+        self._ending.acquire()
+        with contextlib.suppress(OSError):
+            self.launcher.send(Failed.of(blame("the sandbox", error)))
+        self.end(1)
+
+    def end(self, status: int) -> NoReturn:
+        """Leave at once; the kernel then removes every other process and interface."""
+        self._ending.acquire()
+        try:
+            sys.stdout.flush()
+            self.before_end()
+        finally:
+            os._exit(status)
+
+    def _follow(self, descriptor: int, handler: Callable[[], None]) -> None:
+        self._handlers[descriptor] = handler
+        self._epoll.register(descriptor, select.EPOLLIN)
+
+    def _forget(self, descriptor: int) -> None:
+        self._epoll.unregister(descriptor)
+        del self._handlers[descriptor]
+
+    def _watch(self) -> None:
+        try:
+            while True:
+                self._dispatch(timeout=None)
+        except BaseException as error:
+            self.fail(error)
+
+    def _dispatch(self, timeout: float | None) -> bool:
+        """Serve one source, since serving it may drain the others."""
+        ready = self._epoll.poll(timeout, maxevents=1)
+        for descriptor, _ in ready:
+            self._handlers[descriptor]()
+        return bool(ready)
+
+    def _drain(self) -> None:
+        while self._dispatch(timeout=0):
+            pass
+
+    def _read(self, channel: Channel[Notice]) -> None:
+        try:
+            notice = channel.receive()
+        except EOFError, ConnectionError:
+            self._forget(channel.socket.fileno())  # `watch` will tell why
+            channel.socket.close()
+            return
+        if isinstance(notice, Failed):
+            raise notice.error()
+        if isinstance(notice, Counted):
+            self._drain()  # hosts report before they answer, so the whole round is waiting here
+        if isinstance(notice, Computing):
+            (self.at_work.add if notice.begun else self.at_work.discard)(notice.host)
+        elif isinstance(notice, Milestone):
+            self._milestones[type(notice)].put(notice)
+        else:
+            self.timeline(notice)

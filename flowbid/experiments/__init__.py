@@ -1,0 +1,1 @@
+"""Studies that are made of many runs: plans and comparisons. Both build on `flowbid.sweep`."""

@@ -1,0 +1,116 @@
+"""What is compared. An entrant is a run, or the runs of one point of a sweep's grid."""
+
+import csv
+import itertools
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple, Self
+
+from flowbid.report.subject import name_of, settings_of
+from flowbid.results import exports
+from flowbid.scenario.inputs import flatten
+from flowbid.storage import folder
+from flowbid.sweep.job import title_of
+from flowbid_core.errors import InputError
+from flowbid_core.reading.spelling import printable
+
+
+class RoundFigures(NamedTuple):
+    """Where a reverse market stood after a round."""
+
+    round: int
+    accuracy: float | None
+    clock: float
+    link_bytes: int
+    paid: float
+
+
+@dataclass(frozen=True)
+class Trial:
+    """A run's summary.json by dotted key, each forward consumer's part of it, and its course."""
+
+    figures: dict[str, Any]
+    bidders: dict[str, dict[str, Any]]
+    steps: list[RoundFigures]
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        results = folder.read(path)
+        summary: dict[str, Any] = exports.summary(results)
+        consumers = summary.pop("consumers")
+        accuracies = [own["accuracy"] for own in consumers.values() if own["accuracy"] is not None]
+        steps, link_bytes, paid = [], 0, 0.0
+        for row in exports.round_rows(results):
+            link_bytes += row.predicted_link_bytes if row.link_bytes is None else row.link_bytes
+            paid += row.paid
+            steps.append(RoundFigures(row.round, row.accuracy, row.clock_seconds, link_bytes, paid))
+        forward = results.started.forward
+        figures = dict(flatten(summary)) | {
+            "rounds": len(results.scored),
+            "accuracy": sum(accuracies) / len(accuracies) if accuracies else None,
+            "paid": sum(own["spent"] for own in consumers.values()),
+            "link_bytes": link_bytes,
+            "clock": steps[-1].clock if steps and not forward else None,
+        }
+        if forward:
+            return cls(figures, {f"{c} {own['bidder']}": own for c, own in consumers.items()}, [])
+        return cls(figures, {}, steps)
+
+
+@dataclass(frozen=True)
+class Entrant:
+    """`settings` are its first run's, and `failed` counts a sweep's runs that are left out."""
+
+    label: str
+    trials: list[Trial]
+    settings: dict[str, Any]
+    failed: int = 0
+
+
+def gather(paths: Sequence[Path], labels: Sequence[str]) -> list[Entrant]:
+    """Read run and sweep folders, which are called by `labels` or else by their names."""
+    if labels and len(labels) != len(paths):
+        raise InputError(f"--label: give one for each of the {len(paths)} folders, or none")
+    names = labels or [name_of(path) for path in paths]
+    if not labels and len(set(names)) < len(names):
+        names = [str(path) for path in paths]
+    names = [printable(name) for name in names]
+    if twice := [a for a, b in itertools.pairwise(sorted(names)) if a == b]:
+        raise InputError(f"{twice[0]} is given twice")
+    entrants: list[Entrant] = []
+    for path, name in zip(paths, names, strict=True):
+        if (path / folder.EVENTS).is_file():
+            entrants.append(Entrant(name, [Trial.read(path)], settings_of(path)))
+        elif (path / "runs.csv").is_file():
+            entrants += _points(path, name, named=bool(labels) or len(paths) > 1)
+        else:
+            raise InputError(f"{path} is not the folder of a run or of a sweep")
+    if not any(entrant.trials for entrant in entrants):
+        raise InputError("there is nothing to compare, as no run of these sweeps has completed")
+    return entrants
+
+
+def _points(path: Path, name: str, named: bool) -> Iterator[Entrant]:
+    file = path / "runs.csv"
+    points: dict[str, dict[str, bool]] = {}
+    try:
+        with file.open(encoding="utf-8-sig", newline="") as text:
+            for row in csv.DictReader(text):
+                axes = itertools.takewhile(lambda column: column != "seed", row)
+                point = title_of({_as_given(axis): _as_given(row[axis]) for axis in axes})
+                label = f"{name * named} {point}".strip() or name
+                points.setdefault(label, {})[row["run"]] = row["status"] == "completed"
+    except (UnicodeDecodeError, csv.Error, KeyError, TypeError) as error:
+        raise InputError(f"{file} is damaged ({error}); the sweep's command rewrites it") from None
+    for label, completed in points.items():
+        runs = [path / "runs" / run for run, done in completed.items() if done]
+        settings = settings_of(runs[0]) if runs else {}
+        if len(runs) > 1:
+            settings["seed"] = None
+        yield Entrant(label, [*map(Trial.read, runs)], settings, len(completed) - len(runs))
+
+
+def _as_given(cell: str) -> str:
+    """Undo the mark that keeps a spreadsheet from taking a label for a formula."""
+    return cell[1:] if folder.as_text(cell[1:]) == cell else cell

@@ -1,1 +1,0 @@
-"""`flowbid init`: a commented scenario to start from, and its JSON Schema for editors."""

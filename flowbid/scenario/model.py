@@ -1,0 +1,147 @@
+"""A scenario: everything that decides a run. Each package owns the section that it reads."""
+
+import importlib.metadata
+import math
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Annotated
+
+from pydantic import Field
+
+from bidding.forward.settings import ForwardSettings
+from bidding.reverse.settings import ReverseSettings
+from bidding.settings import MarketSettings
+from fl_nodes.agents.pacing import Pacing
+from fl_nodes.checks import check_workload
+from fl_nodes.population import roster
+from fl_nodes.population.groups import Population
+from fl_nodes.settings import DataSettings, TrainingSettings
+from fl_nodes.specs import file_of
+from flowbid.faults import schedule
+from flowbid.faults.settings import Fault
+from flowbid_core.events import FORMAT, BackendName, Forward, RunStarted
+from flowbid_core.settings import Section, Several
+from flowbid_core.state.sharing import SharedState
+from flowbid_core.transport.multicast import IN_FLIGHT_BYTES
+from flowbid_core.units import Duration
+from sdn_app.settings import ControllerConfig, NetworkSettings
+from topology.network import Network
+from topology.placement import place
+
+if TYPE_CHECKING:
+    from fl_nodes.agents.factory import AgentFactory
+
+_LONGEST_TIMEOUT = 2e6  # what TCP's time-out option can hold
+Timeout = Annotated[Duration, Field(ge=0.001, le=_LONGEST_TIMEOUT)]
+
+
+class Timeouts(Section):
+    startup: Timeout = 300.0
+    reply: Timeout = 30.0
+    round: Timeout = 3600.0
+
+
+class Scenario(Section):
+    seed: Annotated[int, Field(ge=0, lt=2**63)] = 0
+    network: NetworkSettings = NetworkSettings()
+    data: DataSettings = DataSettings()
+    population: Population | None = None
+    training: TrainingSettings = TrainingSettings()
+    market: MarketSettings = ReverseSettings()
+    events: Annotated[Several[Fault], Field(max_length=10_000)] = ()
+    targets: Several[Annotated[float, Field(gt=0, le=1)]] = (0.5, 0.6, 0.7, 0.8, 0.9, 0.95)
+    timeouts: Timeouts = Timeouts()
+
+
+@dataclass(frozen=True)
+class Experiment:
+    """A scenario that is known to be feasible and leaves nothing implicit, and its network."""
+
+    scenario: Scenario
+    network: Network
+
+    @property
+    def config(self) -> ControllerConfig:
+        s = self.scenario
+        return ControllerConfig(s.network, s.market, s.training.rounds, s.training.deadline, s.seed)
+
+    @property
+    def reply_timeout(self) -> float:
+        """`timeouts.reply`, and how long a question may wait in a queue behind a multicast."""
+        s, ways = self.scenario, (w for link in self.network.links for w in (link.there, link.back))
+        rates = [*(way.bandwidth for way in ways), *(fault.bandwidth for fault in s.events)]
+        slowest = min(filter(None, rates), default=math.inf)
+        queued = IN_FLIGHT_BYTES * len(self.network.consumers) if s.network.multicast else 0
+        return min(s.timeouts.reply + math.floor(8 * queued / slowest), _LONGEST_TIMEOUT)
+
+    def cast(self) -> AgentFactory:
+        """Import torch and load the data, to make the hosts' agents."""
+        from fl_nodes.agents.factory import AgentFactory
+
+        s = self.scenario
+        last_faults: dict[int, float] = {}
+        for fault in s.events:
+            last_faults[fault.round] = max(fault.after, last_faults.get(fault.round, 0.0))
+        cores = {name: host.cpu for name, host in self.network.hosts.items() if host.cpu}
+        pacing = Pacing(s.training.deadline, last_faults)
+        return AgentFactory(s.seed, s.data, s.training, s.market, s.population, pacing, cores)
+
+    def shared_state(self) -> SharedState:
+        """Return a watch on the plug-ins' own variables, for hosts that share this process."""
+        s, market = self.scenario, self.scenario.market
+        model, trainer = s.training.model, s.training.trainer
+        consumer = [model, s.training.aggregator]
+        if isinstance(market, ForwardSettings):
+            hosts = [[s.network.planner], *([*consumer, bidder] for bidder in market.bidders)]
+            hosts += [[model, trainer]] * s.data.owners
+        else:
+            members = roster.enrol(s.population, s.data.owners, s.seed).values()
+            hosts = [[s.network.planner, market.mechanism], consumer]
+            hosts += ([model, trainer, m.group.strategy or market.strategy] for m in members)
+        return SharedState([*filter(None, map(file_of, specs))] for specs in hosts)
+
+    def opening(self, backend: BackendName) -> RunStarted:
+        """Return the first event of a run of this experiment, if that backend can play it."""
+        self.scenario.training.require_device(simulated=backend == "simulator")
+        market, forward = self.scenario.market, None
+        if isinstance(market, ForwardSettings):
+            labels = {consumer: market.label_of(consumer) for consumer in market.consumers}
+            forward = Forward(labels, market.value, market.warmup_sessions, market.sessions)
+        version = importlib.metadata.version("flowbid")
+        return RunStarted(
+            FORMAT,
+            version,
+            backend,
+            market.consumers,
+            _rounds_of(market, self.scenario.training),
+            forward,
+            self.scenario.targets,
+            market.value,
+            target_quality=market.target_quality if isinstance(market, ReverseSettings) else None,
+        )
+
+
+def resolve(scenario: Scenario) -> Experiment:
+    """Check what no section can check alone, fetching the data set if need be."""
+    seed, settings = scenario.seed, scenario.network.resolve()
+    population, data = roster.resolve(scenario.population, scenario.data, scenario.market)
+    data, members = data.resolve(), roster.enrol(population, data.owners, seed)
+    network = place(settings, scenario.market.consumers, data.owners, seed, roster.places(members))
+    holdings = roster.holdings(members)
+    training, samples = check_workload(seed, data, scenario.training, network.owners, holdings)
+    market = scenario.market.resolve(samples)
+    settings.refuse_if_summed("training.aggregator" if training.needs_updates_apart else None)
+    settings.refuse_if_summed(market.needs_updates_apart)
+    sections: dict[str, object] = {
+        "network": settings,
+        "data": data,
+        "training": training,
+        "market": market,
+    }
+    events = schedule.resolve(scenario.events, network, _rounds_of(market, training))
+    sections |= {"population": population, "events": events}
+    return Experiment(scenario.model_copy(update=sections), network)
+
+
+def _rounds_of(market: MarketSettings, training: TrainingSettings) -> int:
+    rounds = training.rounds
+    return len(market.stages(rounds)) if isinstance(market, ForwardSettings) else rounds
