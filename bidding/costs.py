@@ -33,14 +33,34 @@ def profit(won: bool, payment: float, cost: float) -> float:
 class CostSettings(Section):
     """With `spending`, an owner rents its CPUs. Without, it runs its own and pays for energy."""
 
-    per_sample: Span[NonNegativeFloat] = (0.1, 0.2)
-    frequency_ghz: Span[PositiveFloat] = (1.5, 2.5)
-    cycles_per_bit: PositiveFloat = 200.0
-    capacitance: NonNegativeFloat = 1e-28
-    per_joule: NonNegativeFloat = 100.0
-    spending: Span[PositiveFloat] | None = None
-    cpus: Annotated[int, Field(ge=2, le=1024)] = 4
-    per_ghz: PositiveFloat = 10.0
+    per_sample: Span[NonNegativeFloat] = Field(
+        default=(0.1, 0.2), description="What using one sample costs its owner in a round: gamma."
+    )
+    frequency_ghz: Span[PositiveFloat] = Field(
+        default=(1.5, 2.5), description="The owner's modelled CPU: f."
+    )
+    cycles_per_bit: PositiveFloat = Field(
+        default=200.0,
+        description="CPU cycles for one bit of data: X of Seo et al.'s Eq. 11. A sample is 6,272 "
+        "bits.",
+    )
+    capacitance: NonNegativeFloat = Field(
+        default=1e-28, description="The CPU's capacitance: k of Eq. 11."
+    )
+    per_joule: NonNegativeFloat = Field(
+        default=100.0, description="The price of energy: mu of Eq. 12."
+    )
+    spending: Span[PositiveFloat] | None = Field(
+        default=None,
+        description="What an owner pays the cloud provider for each epoch. It replaces "
+        "`frequency_ghz` and `per_joule`.",
+    )
+    cpus: Annotated[int, Field(ge=2, le=1024)] = Field(
+        default=4, description="The CPUs that an owner rents: U of Eq. 16."
+    )
+    per_ghz: PositiveFloat = Field(
+        default=10.0, description="What one GHz costs the provider for one epoch: gamma of Eq. 14."
+    )
 
 
 @dataclass(frozen=True)

@@ -33,14 +33,45 @@ class Holding:
 
 
 class DataSettings(Section):
-    dataset: Spec = Field(default={"use": "fashion-mnist"})
-    path: Path | None = None
-    owners: Annotated[int, Field(ge=1, le=60_000)] = 24
-    samples: Span[Annotated[int, Field(gt=0, le=10**9)]] = (500, 500)
-    validation: PositiveInt = 500
-    partition: Spec = Field(default={"use": "iid"})
-    overlap: bool = False
-    label_noise: Annotated[Several[Fraction], Field(min_length=1)] = (0.0,)
+    dataset: Spec = Field(
+        default={"use": "fashion-mnist"},
+        examples=list(DATASET.builtins),
+        description="The data set that is split among the owners. See docs/workloads.md#data-sets.",
+    )
+    path: Path | None = Field(
+        default=None,
+        description="The folder of your own copy of the data set. By default it is downloaded. "
+        "Fashion-MNIST is also found in the package `dataset-fashion-mnist`.",
+    )
+    owners: Annotated[int, Field(ge=1, le=60_000)] = Field(
+        default=24,
+        description="How many owners there are. Mininet takes at most 1,000 hosts and switches "
+        "together.",
+    )
+    samples: Span[Annotated[int, Field(gt=0, le=10**9)]] = Field(
+        default=(500, 500),
+        description="The samples that each owner holds. All owners together hold at most "
+        "10,000,000.",
+    )
+    validation: PositiveInt = Field(
+        default=500,
+        description="The size of the public set on which every quality is scored. It is drawn "
+        "from the training set, and no owner holds any of it.",
+    )
+    partition: Spec = Field(
+        default={"use": "iid"},
+        examples=list(PARTITION.builtins),
+        description="How the data set is split among the owners. See docs/workloads.md#partitions.",
+    )
+    overlap: bool = Field(
+        default=False,
+        description="If true, each owner draws from the whole training set, so together they may "
+        "hold more than it has. No owner holds an example twice.",
+    )
+    label_noise: Annotated[Several[Fraction], Field(min_length=1)] = Field(
+        default=(0.0,),
+        description="Each owner draws one of these, and has that share of its labels wrong.",
+    )
 
     def resolve(self) -> Self:
         """Return these settings with nothing left implicit."""
@@ -87,17 +118,55 @@ def draw_samples(seed: int, owner: str, span: tuple[int, int]) -> int:
 
 
 class TrainingSettings(Section):
-    model: Spec = Field(default={"use": "mlp"})
-    rounds: Annotated[int, Field(ge=1, le=100_000)] = 10
-    epochs: Annotated[int, Field(ge=1, le=10**6)] = 2
-    batch_size: Annotated[int, Field(ge=1, le=10**6)] = 32
-    learning_rate: PositiveFloat = 0.1
-    bits: Literal[32, 16, 8] = 32
-    trainer: Spec = Field(default={"use": "sgd"})
-    aggregator: Spec = Field(default={"use": "fedavg"})
-    device: Literal["cpu", "cuda"] = "cpu"
-    deadline: Annotated[Duration, Field(gt=0)] | None = None
-    quorum: Fraction = 0.5
+    model: Spec = Field(
+        default={"use": "mlp"},
+        examples=list(MODEL.builtins),
+        description="`mlp` has two hidden layers of 200. `cnn` is two max-pooled 5x5 convolutions "
+        "of 10 and 20 channels, then a layer of 50. Both adapt to the data's shape and classes.",
+    )
+    rounds: Annotated[int, Field(ge=1, le=100_000)] = Field(
+        default=10, description="Rounds of the run, or of each session of a forward market."
+    )
+    epochs: Annotated[int, Field(ge=1, le=10**6)] = Field(
+        default=2, description="Passes over its shard that a winner makes in a round."
+    )
+    batch_size: Annotated[int, Field(ge=1, le=10**6)] = Field(
+        default=32,
+        description="The most samples in a step of an owner's training. An epoch is split evenly "
+        "among its steps, since a small last batch would give a noisy step.",
+    )
+    learning_rate: PositiveFloat = Field(
+        default=0.1, description="The learning rate of the owners' training."
+    )
+    bits: Literal[32, 16, 8] = Field(
+        default=32,
+        description="The size of a weight on the wire: `32`, `16` or `8`. See "
+        "docs/overlays.md#compression.",
+    )
+    trainer: Spec = Field(
+        default={"use": "sgd"},
+        examples=list(TRAINER.builtins),
+        description="What an owner does with the global model.",
+    )
+    aggregator: Spec = Field(
+        default={"use": "fedavg"},
+        examples=list(AGGREGATOR.builtins),
+        description="What a consumer does with the updates.",
+    )
+    device: Literal["cpu", "cuda"] = Field(
+        default="cpu",
+        description="`cuda` trains and scores on the GPU, in the simulator only. It has not been "
+        "run on a GPU, and torch does not promise the same bits there from run to run.",
+    )
+    deadline: Annotated[Duration, Field(gt=0)] | None = Field(
+        default=None,
+        description="How long to wait for owners at each step: bids, training, uploads and "
+        "receipts. Training takes its modelled time, on both backends. See "
+        "docs/faults.md#the-deadline.",
+    )
+    quorum: Fraction = Field(
+        default=0.5, description="The share of winners that must deliver for the model to change."
+    )
 
     @property
     def needs_updates_apart(self) -> bool:

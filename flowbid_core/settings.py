@@ -9,6 +9,7 @@ from pydantic import (
     BaseModel,
     BeforeValidator,
     ConfigDict,
+    Field,
     PlainSerializer,
     ValidationError,
     model_validator,
@@ -47,6 +48,11 @@ class Section(BaseModel):
                 context = {"key": printable(str(key)), "problem": printable(str(problem))}
                 raise PydanticCustomError("key", "{problem}", context) from None
         return read
+
+
+def like(section: type[Section], key: str, default: object) -> Any:
+    """Return a field that means what `key` means in `section`, and has its own default."""
+    return Field(default=default, description=section.model_fields[key].description)
 
 
 @functools.cache

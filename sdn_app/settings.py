@@ -17,12 +17,33 @@ from topology.settings import Layout
 
 
 class NetworkSettings(Layout):
-    overlay: OverlayKind = "star"
-    fan_in: PositiveInt = 2
-    planner: PluginSpec = Field(default_factory=dict)
-    controller: Literal["os-ken", "ryu"] = "os-ken"
-    apps: Several[Path] = ()
-    capture: Several[str | Ends] = ()
+    overlay: OverlayKind = Field(
+        default="star",
+        description="How the model goes down and the updates come up. See docs/overlays.md.",
+    )
+    fan_in: PositiveInt = Field(
+        default=2, description="On a `tree`, the most updates that one host receives."
+    )
+    planner: PluginSpec = Field(
+        default_factory=dict,
+        examples=list(PLANNER.builtins),
+        description="Chooses the routes. See docs/overlays.md#planners.",
+    )
+    controller: Literal["os-ken", "ryu"] = Field(
+        default="os-ken",
+        description="The OpenFlow framework: `os-ken`, or `ryu`, which needs `scripts/setup "
+        "--ryu`.",
+    )
+    apps: Several[Path] = Field(
+        default=(),
+        description="Files with your own Ryu applications. See "
+        "docs/overlays.md#your-own-ryu-application.",
+    )
+    capture: Several[str | Ends] = Field(
+        default=(),
+        description="What to record as pcap files, in Mininet only: `openflow`, a host's or a "
+        "switch's name for all its links, or a link as its two ends. See docs/capture.md.",
+    )
 
     @property
     def multicast(self) -> bool:

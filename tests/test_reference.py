@@ -29,13 +29,14 @@ def loads(values):
     return True
 
 
-def each_key(schema, forward):
+def each_key(schema):
     """Yield a way to set each key, given its value."""
-    for name, own in json_schema.keys_of(schema, forward).items():
-        kind = {"kind": "forward"} if forward and "then" in schema else {}
-        yield lambda value, name=name, kind=kind: kind | {name: value}
-        for inner in each_key(own, forward):
-            yield lambda value, name=name, kind=kind, inner=inner: kind | {name: inner(value)}
+    sections = [({"kind": kind}, own) for kind, own in json_schema.kinds_of(schema).items()]
+    for kind, section in sections or [({}, schema)]:
+        for name, own in json_schema.keys_of(section).items():
+            yield lambda value, name=name, kind=kind: kind | {name: value}
+            for inner in each_key(own):
+                yield lambda value, name=name, kind=kind, inner=inner: kind | {name: inner(value)}
 
 
 def test_the_generated_files_are_current():
@@ -44,10 +45,9 @@ def test_the_generated_files_are_current():
     EDITOR.check_schema(SCHEMA)
 
 
-@pytest.mark.parametrize("forward", [False, True])
-def test_the_schema_accepts_whatever_the_loader_accepts(forward):
+def test_the_schema_accepts_whatever_the_loader_accepts():
     spellings = yaml_text.parse(SPELLINGS, "")
-    tried = [setting(value) for setting in each_key(SCHEMA, forward) for value in spellings]
+    tried = [setting(value) for setting in each_key(SCHEMA) for value in spellings]
     # A plug-in's name is looked up only once the scenario is resolved.
     plugins = {"dataset", "partition", "model", "trainer", "aggregator", "planner"}
     plugins |= {"mechanism", "strategy", "bidders"}
@@ -93,6 +93,7 @@ def test_the_schema_accepts_a_plugin_in_any_form(text):
         "network: {background: [{from: a}]}",
         "data: {samples: [1, 2, 3]}",
         "market: {sessions: 2}",
+        "market: {kind: sideways}",
         "market: {kind: forward, verify: true}",
         "population: {phones: {cuont: 2}}",
     ],

@@ -7,13 +7,14 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     BeforeValidator,
+    Field,
     PlainSerializer,
     SerializerFunctionWrapHandler,
     model_serializer,
     model_validator,
 )
 
-from flowbid_core.settings import Section
+from flowbid_core.settings import Section, like
 from flowbid_core.units import Bandwidth, Duration, Loss, format_duration, parse_duration
 from topology.network import Conditions
 
@@ -41,10 +42,21 @@ Ends = Annotated[tuple[str, str], BeforeValidator(_check_ends)]
 class Changes(Section):
     """Conditions of which only the stated ones count, and only those are saved."""
 
-    bandwidth: Bandwidth = None
-    delay: Delay = 0.0
-    jitter: Duration = 0.0
-    loss: Loss = 0.0
+    bandwidth: Bandwidth = Field(
+        default=None,
+        description="The capacity in each direction: `10kbit` to `100Gbit`, or `unlimited`.",
+    )
+    delay: Delay = Field(
+        default=0.0, description="The delay, one way. Between switches it may be `geographic`."
+    )
+    jitter: Duration = Field(
+        default=0.0,
+        description="How far a packet's delay may vary either way. At most the delay, on every "
+        "link.",
+    )
+    loss: Loss = Field(
+        default=0.0, description="The chance that a packet is lost, as `1%` or `0.01`."
+    )
 
     @property
     def layer(self) -> Layer:
@@ -57,8 +69,12 @@ class Changes(Section):
 
 
 class TwoWayChanges(Changes):
-    there: Changes = Changes()
-    back: Changes = Changes()
+    there: Changes = Field(
+        default=Changes(), description="Conditions for the direction from the first end."
+    )
+    back: Changes = Field(
+        default=Changes(), description="Conditions for the direction to the first end."
+    )
 
     @property
     def layers(self) -> tuple[Layer, Layer]:
@@ -68,10 +84,20 @@ class TwoWayChanges(Changes):
 class NamedLink(TwoWayChanges):
     """A link `between` two places, `there` from the first; or a `host`'s, `up` from the host."""
 
-    between: Ends | None = None
-    host: str | None = None
-    up: Changes = Changes()
-    down: Changes = Changes()
+    between: Ends | None = Field(
+        default=None, description="The link's two ends. It also takes `there` and `back`."
+    )
+    host: str | None = Field(
+        default=None,
+        description="In place of `between`: the host whose link this is. It also takes `up` and "
+        "`down`.",
+    )
+    up: Changes = Field(
+        default=Changes(), description="Conditions for the direction from the host."
+    )
+    down: Changes = Field(
+        default=Changes(), description="Conditions for the direction to the host."
+    )
 
     @model_validator(mode="after")
     def _check_kind(self) -> Self:
@@ -91,18 +117,18 @@ class NamedLink(TwoWayChanges):
 
 class _Defaults(Section):
     bandwidth: Bandwidth
-    delay: Delay = 0.0
-    jitter: Duration = 0.0
-    loss: Loss = 0.0
+    delay: Delay = like(Changes, "delay", default=0.0)
+    jitter: Duration = like(Changes, "jitter", default=0.0)
+    loss: Loss = like(Changes, "loss", default=0.0)
 
     def _under(self, changes: Changes) -> Layer:
         return {name: getattr(self, name) for name in Conditions.__struct_fields__} | changes.layer
 
 
 class AccessLinks(_Defaults):
-    bandwidth: Bandwidth = 100e6
-    up: Changes = Changes()
-    down: Changes = Changes()
+    bandwidth: Bandwidth = like(Changes, "bandwidth", default=100e6)
+    up: Changes = like(NamedLink, "up", default=Changes())
+    down: Changes = like(NamedLink, "down", default=Changes())
 
     @property
     def layers(self) -> tuple[Layer, Layer]:
@@ -110,9 +136,14 @@ class AccessLinks(_Defaults):
 
 
 class CoreLinks(_Defaults):
-    bandwidth: Bandwidth = 1e9
-    there: Changes = Changes()
-    back: Changes = Changes()
+    bandwidth: Bandwidth = like(Changes, "bandwidth", default=1e9)
+    there: Changes = Field(
+        default=Changes(),
+        description="Conditions for the direction from the lower-numbered switch.",
+    )
+    back: Changes = Field(
+        default=Changes(), description="Conditions for the direction to the lower-numbered switch."
+    )
 
     @property
     def layers(self) -> tuple[Layer, Layer]:

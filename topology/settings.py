@@ -16,6 +16,7 @@ from flowbid_core.settings import Section, Several, Span
 from flowbid_core.units import Duration, format_bandwidth, parse_bandwidth
 from topology import catalog
 from topology.link_settings import AccessLinks, CoreLinks, NamedLink
+from topology.sources.generators import GENERATORS
 
 _MOST_STREAMS = 100
 
@@ -30,18 +31,22 @@ Cores = Annotated[float, Field(ge=0.01, le=1024)]
 
 
 class CpuLimits(Section):
-    owners: Span[Cores] | None = None
-    consumers: Cores | None = None
+    owners: Span[Cores] | None = Field(
+        default=None, description="Cores for each owner. By default there is no limit."
+    )
+    consumers: Cores | None = Field(
+        default=None, description="Cores for each consumer. By default there is no limit."
+    )
 
 
-def _parse_rate(text: object) -> float:
+def parse_rate(text: object) -> float:
     if (rate := parse_bandwidth(text, or_zero=True)) is None:
         raise ValueError("a stream's rate cannot be unlimited")
     return rate
 
 
 Rates = Annotated[
-    Span[Annotated[float, BeforeValidator(_parse_rate)]],
+    Span[Annotated[float, BeforeValidator(parse_rate)]],
     PlainSerializer(lambda rates: [format_bandwidth(rate) for rate in rates]),
 ]
 
@@ -49,11 +54,23 @@ Rates = Annotated[
 class Streams(Section):
     """`count` streams alike. The key `from` is held as `from_`, since Python reserves the word."""
 
-    from_: str | None = None
-    to: str | None = None
-    rate: Rates
-    period: Annotated[Duration, Field(ge=0.01)] = 1.0
-    count: Annotated[int, Field(ge=1)] = 1
+    from_: str | None = Field(
+        default=None, description="The place where it starts. By default it is drawn from the seed."
+    )
+    to: str | None = Field(
+        default=None,
+        description="The place where it ends, which must be another. By default it is drawn from "
+        "the seed.",
+    )
+    rate: Rates = Field(
+        description="One rate, or a range from which the seed draws again in each period."
+    )
+    period: Annotated[Duration, Field(ge=0.01)] = Field(
+        default=1.0, description="How long a rate lasts."
+    )
+    count: Annotated[int, Field(ge=1)] = Field(
+        default=1, description="How many such streams there are. Each draws its own ends and rates."
+    )
 
     @model_validator(mode="before")
     @classmethod
@@ -74,16 +91,52 @@ def _check_count(background: tuple[Streams, ...]) -> tuple[Streams, ...]:
 
 
 class Layout(Section):
-    topology: TopologySpec = Field(default_factory=lambda: {"use": catalog.DEFAULT})
-    consumers_at: Several[str] = ()
-    owners_at: Several[str] = ()
-    auctioneer_at: str | None = None
-    access: AccessLinks = AccessLinks()
-    core: CoreLinks = CoreLinks()
-    published_speeds: bool = False
-    links: Several[NamedLink] = ()
-    cpu: CpuLimits = CpuLimits()
-    background: Annotated[Several[Streams], AfterValidator(_check_count)] = ()
+    topology: TopologySpec = Field(
+        default={"use": catalog.DEFAULT},
+        examples=list(GENERATORS),
+        description="A real network, a file, a generator or a list of links. See "
+        "docs/networks.md#topologies.",
+    )
+    consumers_at: Several[str] = Field(
+        default=(),
+        description="The places of the consumers, which take them in turn. By default, the "
+        "switches with most links.",
+    )
+    owners_at: Several[str] = Field(
+        default=(),
+        description="Owners are spread evenly over these places, in an order drawn from the seed. "
+        "A place named twice gets twice the owners. By default: every switch, a generator's edge "
+        "or a `Topo`'s hosts.",
+    )
+    auctioneer_at: str | None = Field(
+        default=None,
+        description="The place of the controller's own host, to which bids travel. By default, "
+        "the switch with most links.",
+    )
+    access: AccessLinks = Field(
+        default=AccessLinks(),
+        description="The links from hosts to their switches. See docs/networks.md#conditions.",
+    )
+    core: CoreLinks = Field(
+        default=CoreLinks(),
+        description="The links between switches. See docs/networks.md#conditions.",
+    )
+    published_speeds: bool = Field(
+        default=False,
+        description="Whether links take the speeds that a topology's file gives. See "
+        "docs/networks.md#files.",
+    )
+    links: Several[NamedLink] = Field(
+        default=(), description="Bandwidth, delay, jitter or loss for single links."
+    )
+    cpu: CpuLimits = Field(
+        default=CpuLimits(),
+        description="Limits on the hosts' CPUs. See docs/networks.md#cpu-limits.",
+    )
+    background: Annotated[Several[Streams], AfterValidator(_check_count)] = Field(
+        default=(),
+        description="Streams of background traffic. See docs/networks.md#background-traffic.",
+    )
 
     def resolve(self) -> Self:
         """Return these settings with nothing left implicit."""

@@ -12,7 +12,7 @@ from bidding.forward import protocol
 from flowbid_core.errors import InputError
 from flowbid_core.plugins import PluginSpec
 from flowbid_core.seeds import derive
-from flowbid_core.settings import Label, Section, Several, Span, validate
+from flowbid_core.settings import Label, Section, Several, Span, like, validate
 from flowbid_core.units import Duration
 
 _MOST_ROUNDS = 100_000
@@ -23,9 +23,9 @@ Budget = Annotated[int, Field(ge=0, le=10**6)]
 class _OwnerCosts(CostSettings):
     """A fiftieth of the reverse market's, in keeping with these budgets. No bid depends on them."""
 
-    per_sample: Span[NonNegativeFloat] = (0.002, 0.004)
-    per_joule: NonNegativeFloat = 2.0
-    per_ghz: PositiveFloat = 0.2
+    per_sample: Span[NonNegativeFloat] = like(CostSettings, "per_sample", default=(0.002, 0.004))
+    per_joule: NonNegativeFloat = like(CostSettings, "per_joule", default=2.0)
+    per_ghz: PositiveFloat = like(CostSettings, "per_ghz", default=0.2)
 
 
 class _Entry(Section):
@@ -55,24 +55,60 @@ class Stage:
 
 
 class ForwardSettings(Section):
-    kind: Literal["forward"] = "forward"
-    bidders: Annotated[Several[PluginSpec], Field(min_length=1, max_length=250)] = (
-        {"use": "lin"},
-        {"use": "br-linear"},
-        {"use": "paced"},
+    kind: Literal["forward"] = Field(
+        default="forward",
+        description="Consumers bid for owners. Money is whole numbers. See docs/forward.md.",
     )
-    warmup_sessions: NonNegativeInt = 20
-    sessions: PositiveInt = 5
-    budget: Budget = 150
-    budget_per: Literal["session", "run"] = "session"
-    value: PositiveFloat = protocol.VALUE
-    pricing: Literal["second", "first"] = "second"
-    reserve: PositiveInt = protocol.RESERVE
-    max_bid: Annotated[int, Field(ge=1, le=10_000)] = protocol.MAX_BID
-    roi_floor: NonNegativeFloat = protocol.ROI_FLOOR
-    utility: Literal["gain", "shapley"] = protocol.UTILITY
-    bid_timeout: Annotated[Duration, Field(ge=0.001, le=2e6)] = 2.0
-    costs: _OwnerCosts = _OwnerCosts()
+    bidders: Annotated[Several[PluginSpec], Field(min_length=1, max_length=250)] = Field(
+        default=(
+            {"use": "lin"},
+            {"use": "br-linear"},
+            {"use": "paced"},
+        ),
+        examples=list(BIDDER.builtins),
+        description="One for each consumer, 250 at most. An entry may also give its consumer's "
+        "own `label` and `budget`.",
+    )
+    warmup_sessions: NonNegativeInt = Field(
+        default=20,
+        description="Sessions of practice, which give the bidders a history and count for no "
+        "result.",
+    )
+    sessions: PositiveInt = Field(
+        default=5,
+        description="Sessions after the warm-up. A run has at most 100,000 rounds in all.",
+    )
+    budget: Budget = Field(default=150, description="What each consumer may spend.")
+    budget_per: Literal["session", "run"] = Field(
+        default="session",
+        description="Whether the budget is for each `session`, or must last the whole `run`.",
+    )
+    value: PositiveFloat = Field(
+        default=protocol.VALUE, description="The revenue from one unit of utility: ζ."
+    )
+    pricing: Literal["second", "first"] = Field(
+        default="second",
+        description="The winner pays the `second` price, or the `first`. See "
+        "docs/forward.md#first-price.",
+    )
+    reserve: PositiveInt = Field(default=protocol.RESERVE, description="The lowest price.")
+    max_bid: Annotated[int, Field(ge=1, le=10_000)] = Field(
+        default=protocol.MAX_BID, description="The highest bid."
+    )
+    roi_floor: NonNegativeFloat = Field(
+        default=protocol.ROI_FLOOR,
+        description="The least return on investment that bidders should keep to. 0 is none.",
+    )
+    utility: Literal["gain", "shapley"] = Field(
+        default=protocol.UTILITY,
+        description="How an owner's utility is measured. See docs/forward.md#a-session.",
+    )
+    bid_timeout: Annotated[Duration, Field(ge=0.001, le=2e6)] = Field(
+        default=2.0, description="A bidder that takes longer makes no bid in that auction."
+    )
+    costs: _OwnerCosts = Field(
+        default=_OwnerCosts(), description="What training costs the owners. No bid depends on it."
+    )
 
     @property
     def consumers(self) -> tuple[str, ...]:

@@ -42,19 +42,65 @@ STRATEGY = Slot[Strategy](
 
 
 class ReverseSettings(Section):
-    kind: Literal["reverse"] = "reverse"
-    required_samples: PositiveInt | None = None
-    target_quality: Annotated[float, Field(gt=0, le=1)] | None = None
-    give_up_after: PositiveInt | None = None
-    reject_below_sigma: NonNegativeFloat | None = 1.0
-    network_weight: NonNegativeFloat = 0.0
-    budget: NonNegativeFloat | None = None
-    budget_per: Literal["round", "run"] = "round"
-    value: NonNegativeFloat = 100_000.0
-    verify: bool = False
-    mechanism: PluginSpec = Field(default_factory=dict)
-    strategy: PluginSpec = Field(default_factory=dict)
-    costs: CostSettings = CostSettings()
+    kind: Literal["reverse"] = Field(
+        default="reverse", description="Owners bid to be hired. See docs/reverse.md."
+    )
+    required_samples: PositiveInt | None = Field(
+        default=None,
+        description="Winners are hired until they hold this many. By default, a third of the "
+        "owners' samples.",
+    )
+    target_quality: Annotated[float, Field(gt=0, le=1)] | None = Field(
+        default=None,
+        description="End the run early, once the global model scores this on the validation set.",
+    )
+    give_up_after: PositiveInt | None = Field(
+        default=None,
+        description="End the run once this many refits in a row have called the target "
+        "unreachable. See docs/planning.md#rounds-by-eq-20.",
+    )
+    reject_below_sigma: NonNegativeFloat | None = Field(
+        default=1.0,
+        description="A model this many standard deviations below the winners' mean quality is "
+        "rejected: β of Eq. 7. `null` accepts every model.",
+    )
+    network_weight: NonNegativeFloat = Field(
+        default=0.0,
+        description="What a bid is charged for each MB of link bytes that it would add. See "
+        "docs/overlays.md#network-aware-auctions.",
+    )
+    budget: NonNegativeFloat | None = Field(
+        default=None,
+        description="The most that the consumer pays. See docs/mechanisms.md#a-budget.",
+    )
+    budget_per: Literal["round", "run"] = Field(
+        default="round",
+        description="Whether the budget is for each `round`, or for the whole `run`.",
+    )
+    value: NonNegativeFloat = Field(
+        default=100_000.0,
+        description="What a quality of 1 is worth to the consumer. It decides nothing, and enters "
+        "only the results.",
+    )
+    verify: bool = Field(
+        default=False,
+        description="Check each winner's claims. See docs/populations.md#verification.",
+    )
+    mechanism: PluginSpec = Field(
+        default_factory=dict,
+        examples=list(MECHANISM.builtins),
+        description="Who wins, and what they are paid. See docs/mechanisms.md.",
+    )
+    strategy: PluginSpec = Field(
+        default_factory=dict,
+        examples=list(STRATEGY.builtins),
+        description="How owners bid. See docs/reverse.md#how-owners-bid.",
+    )
+    costs: CostSettings = Field(
+        default=CostSettings(),
+        description="What training costs the owners. See "
+        "docs/reverse.md#costs-and-the-cloud-provider.",
+    )
 
     @property
     def consumers(self) -> tuple[str, ...]:

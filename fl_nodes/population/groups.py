@@ -15,6 +15,7 @@ from pydantic import (
     model_validator,
 )
 
+from bidding.reverse.settings import STRATEGY
 from flowbid_core.plugins import PluginSpec
 from flowbid_core.settings import Label, Section, Several, Span
 
@@ -26,17 +27,51 @@ Behaviour = Literal["honest", "overstates_quality", "overstates_data", "free_rid
 class Group(Section):
     """What a group leaves out, its owners take from the scenario's `data` and `market`."""
 
-    label: Label | None = None
-    count: Annotated[int, Field(ge=0, le=MOST_OWNERS)] = 1
-    samples: Span[PositiveInt] | None = None
-    noise: Span[Annotated[float, Field(ge=0, le=1)]] | None = None
-    cost: Span[NonNegativeFloat] | None = None
-    speed: Span[PositiveFloat] | None = None
-    spending: Span[PositiveFloat] | None = None
-    location: Annotated[Several[str], Field(min_length=1)] | None = None
-    strategy: PluginSpec | None = None
-    behaviour: Behaviour = "honest"
-    exaggeration: Annotated[float, Field(gt=1, le=100)] | None = None
+    label: Label | None = Field(
+        default=None, description="Its name in the results. By default, the group's name."
+    )
+    count: Annotated[int, Field(ge=0, le=MOST_OWNERS)] = Field(
+        default=1, description="Owners in the group, which may be 0."
+    )
+    samples: Span[PositiveInt] | None = Field(
+        default=None, description="The samples that an owner holds. By default, `data.samples`."
+    )
+    noise: Span[Annotated[float, Field(ge=0, le=1)]] | None = Field(
+        default=None,
+        description="The share of labels that are wrong. By default, `data.label_noise`.",
+    )
+    cost: Span[NonNegativeFloat] | None = Field(
+        default=None,
+        description="What using one sample costs the owner. By default, `market.costs.per_sample`.",
+    )
+    speed: Span[PositiveFloat] | None = Field(
+        default=None,
+        description="The GHz of the owner's own modelled CPU. By default, "
+        "`market.costs.frequency_ghz`.",
+    )
+    spending: Span[PositiveFloat] | None = Field(
+        default=None,
+        description="In place of `speed`: the owner rents its CPUs. By default, "
+        "`market.costs.spending`. See docs/reverse.md#costs-and-the-cloud-provider.",
+    )
+    location: Annotated[Several[str], Field(min_length=1)] | None = Field(
+        default=None,
+        description="A place, or a list of places that the owners take in turn. By default they "
+        "are spread over the network.",
+    )
+    strategy: PluginSpec | None = Field(
+        default=None,
+        examples=list(STRATEGY.builtins),
+        description="How its owners bid, in a reverse market only. By default, `market.strategy`.",
+    )
+    behaviour: Behaviour = Field(
+        default="honest",
+        description="Honest, or how its owners cheat. See docs/populations.md#dishonest-owners.",
+    )
+    exaggeration: Annotated[float, Field(gt=1, le=100)] | None = Field(
+        default=None,
+        description="By what factor the two behaviours that overstate do so. By default, 3.",
+    )
 
     @model_validator(mode="after")
     def _check_together(self) -> Self:

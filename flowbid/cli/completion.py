@@ -18,20 +18,26 @@ def scenarios(incomplete: str) -> list[str]:
 
 def settings(incomplete: str) -> list[str]:
     """Offer keys, and once only one is left, that key with each of its values."""
-    schema, typed = json_schema.load(), incomplete.partition("=")[0]
-    every = {key: own for forward in (True, False) for key, own in _keys(schema, forward)}
-    left = [key for key in every if key == typed or key.startswith(incomplete)]
-    if len(left) != 1:
-        return [f"{key}=" for key in left]
-    (key,), own = left, every[left[0]]
+    values: dict[str, list[object]] = {}
+    for key, schema in _keys(json_schema.load()):
+        values.setdefault(key, []).extend(schema.get("examples") or [_word(schema.get("default"))])
+    typed = incomplete.partition("=")[0]
+    matches = [key for key in values if key == typed or key.startswith(incomplete)]
+    if len(matches) != 1:
+        return [f"{key}=" for key in matches]
+    (key,) = matches
     # After a lone offer the shell adds a space, so the bare key is always one of them.
-    values = "", *(list(json_schema.choices_of(own)) or [_word(own.get("default"))])
-    return [f"{key}={value}" for value in dict.fromkeys(values)]
+    return [f"{key}={value}" for value in dict.fromkeys(["", *values[key]])]
 
 
-def _keys(schema: Schema, forward: bool, prefix: str = "") -> Iterator[tuple[str, Schema]]:
-    for name, own in json_schema.keys_of(schema, forward).items():
-        yield from list(_keys(own, forward, f"{prefix}{name}.")) or [(prefix + name, own)]
+def _keys(schema: Schema, prefix: str = "") -> Iterator[tuple[str, Schema]]:
+    """Yield each key that takes a value, of every kind of section."""
+    for section in json_schema.kinds_of(schema).values() or [schema]:
+        for name, key in json_schema.keys_of(section).items():
+            if json_schema.keys_of(key):
+                yield from _keys(key, f"{prefix}{name}.")
+            else:
+                yield prefix + name, key
 
 
 def _word(default: object) -> str:

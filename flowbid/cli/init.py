@@ -30,13 +30,13 @@ def init(
 
     if file.suffix.lower() not in (".yaml", ".yml"):
         raise InputError(f"a scenario's name ends in .yaml, and {file} does not")
-    forward = loader.load(start).market.kind == "forward"
+    loader.load(start)  # to refuse a bad one
     source, values = loader.read(start, loader.BUILT_IN, "scenario")
     values = loader.anchored(values or {}, source.absolute().parent)
     try:
         file.parent.mkdir(parents=True, exist_ok=True)
         with file.open("x", encoding="utf-8") as out:
-            out.write(template.commented(values, forward, _SCHEMA))
+            out.write(template.commented(values, _SCHEMA))
         file.with_name(_SCHEMA).write_bytes(json_schema.FILE.read_bytes())
     except OSError as error:
         raise InputError(f"cannot write {error.filename}: {error.strerror}") from None

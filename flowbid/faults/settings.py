@@ -24,22 +24,55 @@ Owners = Annotated[Several[str], Field(min_length=1)]
 class Fault(Section):
     """One thing that happens in a round, so long `after` its models have begun to leave."""
 
-    round: PositiveInt
-    after: Annotated[Duration, Field(le=86_400)] = 0.05
-    link_down: Ends | None = None
-    link_up: Ends | None = None
-    link_slow: Ends | None = None
-    bandwidth: Bandwidth = None
-    switch_down: str | None = None
-    switch_up: str | None = None
-    crash: Owners | None = None
-    crash_winners: PositiveInt | None = None
-    straggle: Owners | None = None
-    straggle_winners: PositiveInt | None = None
-    by: Annotated[Duration, Field(gt=0, le=86_400)] | None = None
-    leave: Owners | None = None
-    join: Owners | None = None
-    restart: Literal["controller"] | None = None
+    round: PositiveInt = Field(
+        description="The round in which it happens. A forward market's warm-up counts."
+    )
+    after: Annotated[Duration, Field(le=86_400)] = Field(
+        default=0.05,
+        description="How long after the models begin to leave. If the round ends sooner, it "
+        "happens then.",
+    )
+    link_down: Ends | None = Field(
+        default=None,
+        description="A link fails. Its two ends are switches, by name or label, or a host and its "
+        "switch.",
+    )
+    link_up: Ends | None = Field(default=None, description="That link works again.")
+    link_slow: Ends | None = Field(
+        default=None, description="That link gets a new `bandwidth`, in both directions."
+    )
+    bandwidth: Bandwidth = Field(
+        default=None,
+        description="Required for `link_slow`. It may also be higher than before, or `unlimited`.",
+    )
+    switch_down: str | None = Field(
+        default=None, description="Every link of this switch fails, which cuts off its hosts."
+    )
+    switch_up: str | None = Field(default=None, description="That switch works again.")
+    crash: Owners | None = Field(default=None, description="These owners are killed.")
+    crash_winners: PositiveInt | None = Field(
+        default=None, description="This many of the round's winners are killed, drawn by the seed."
+    )
+    straggle: Owners | None = Field(
+        default=None, description="These owners freeze, whatever they are doing, for the time `by`."
+    )
+    straggle_winners: PositiveInt | None = Field(
+        default=None, description="This many of the round's winners freeze, drawn by the seed."
+    )
+    by: Annotated[Duration, Field(gt=0, le=86_400)] | None = Field(
+        default=None, description="How long a straggler freezes."
+    )
+    leave: Owners | None = Field(
+        default=None, description="These owners finish the round, and take part in no later one."
+    )
+    join: Owners | None = Field(
+        default=None,
+        description="These owners take part from the next round on. One that crashed starts with "
+        "no state. One that has neither left nor could have crashed stays out until then.",
+    )
+    restart: Literal["controller"] | None = Field(
+        default=None, description="The controller's process ends, and another takes over."
+    )
 
     @property
     def key(self) -> str:

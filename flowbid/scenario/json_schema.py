@@ -1,7 +1,6 @@
 """The scenario's JSON Schema. It is generated with the manual, so reading it is quick."""
 
 import json
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -15,15 +14,12 @@ def load() -> Schema:
     return schema
 
 
-def keys_of(schema: Schema, forward: bool) -> dict[str, Schema]:
-    """Return a section's keys, or none if `schema` is that of a value."""
-    section = schema.get("then" if forward else "else", schema)
-    keys: dict[str, Schema] = section.get("properties", {})
-    return keys
+def keys_of(schema: Schema) -> dict[str, Schema]:
+    """Return a section's keys. What has a default is shown as one value, and has none."""
+    return {} if "default" in schema else schema.get("properties", {})
 
 
-def choices_of(schema: Schema) -> Iterator[object]:
-    """Yield the names that a key takes, such as its built-in plug-ins."""
-    yield from schema.get("enum") or schema.get("examples", ())
-    for form in schema.get("anyOf", ()):
-        yield from choices_of(form)
+def kinds_of(schema: Schema) -> dict[str, Schema]:
+    """If a section's `kind` decides its keys, return each kind's section, the default first."""
+    sections = [case["then"] for case in schema.get("allOf", ())]
+    return {section["properties"]["kind"]["default"]: section for section in sections}

@@ -35,21 +35,55 @@ Timeout = Annotated[Duration, Field(ge=0.001, le=_LONGEST_TIMEOUT)]
 
 
 class Timeouts(Section):
-    startup: Timeout = 300.0
-    reply: Timeout = 30.0
-    round: Timeout = 3600.0
+    startup: Timeout = Field(
+        default=300.0, description="How long each stage of starting up may take, in Mininet."
+    )
+    reply: Timeout = Field(
+        default=30.0,
+        description="How long a connection or a switch may go without answering, in Mininet.",
+    )
+    round: Timeout = Field(
+        default=3600.0, description="How long a round may really take, on either backend."
+    )
 
 
 class Scenario(Section):
-    seed: Annotated[int, Field(ge=0, lt=2**63)] = 0
-    network: NetworkSettings = NetworkSettings()
-    data: DataSettings = DataSettings()
-    population: Population | None = None
-    training: TrainingSettings = TrainingSettings()
-    market: MarketSettings = ReverseSettings()
-    events: Annotated[Several[Fault], Field(max_length=10_000)] = ()
-    targets: Several[Annotated[float, Field(gt=0, le=1)]] = (0.5, 0.6, 0.7, 0.8, 0.9, 0.95)
-    timeouts: Timeouts = Timeouts()
+    seed: Annotated[int, Field(ge=0, lt=2**63)] = Field(
+        default=0, description="Decides placement, data, costs, training and plug-ins' randomness."
+    )
+    network: NetworkSettings = Field(
+        default=NetworkSettings(),
+        description="The network, and how models cross it. See docs/networks.md and "
+        "docs/overlays.md.",
+    )
+    data: DataSettings = Field(
+        default=DataSettings(),
+        description="The data set, and each owner's part of it. See docs/workloads.md#data.",
+    )
+    population: Population | None = Field(
+        default=None, description="Named groups of owners, or a CSV file. See docs/populations.md."
+    )
+    training: TrainingSettings = Field(
+        default=TrainingSettings(),
+        description="The model, and how it is trained. See docs/workloads.md#training.",
+    )
+    market: MarketSettings = Field(
+        default=ReverseSettings(),
+        description="Who is hired, and what is paid. Each `kind` of market has its own keys.",
+    )
+    events: Annotated[Several[Fault], Field(max_length=10_000)] = Field(
+        default=(),
+        description="Faults. Each has a `round` and one key that says what happens. See "
+        "docs/faults.md.",
+    )
+    targets: Several[Annotated[float, Field(gt=0, le=1)]] = Field(
+        default=(0.5, 0.6, 0.7, 0.8, 0.9, 0.95),
+        description="Test accuracies whose cost the results give. They end no run. See "
+        "docs/cost.md#the-experiment-clock.",
+    )
+    timeouts: Timeouts = Field(
+        default=Timeouts(), description="A run fails if one of these times is exceeded."
+    )
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ from typing import Any
 
 from flowbid.scenario import json_schema, yaml_text
 from flowbid.scenario.json_schema import Schema
+from flowbid_core.reading.spelling import respell
 
 _WIDTH = 100
 _HEAD = """\
@@ -18,10 +19,11 @@ _HEAD = """\
 """
 
 
-def commented(values: Mapping[str, Any], forward: bool, schema: str) -> str:
-    keys = json_schema.keys_of(json_schema.load(), forward)
-    parts = ("\n".join(_lines(name, own, values, forward)) + "\n" for name, own in keys.items())
-    return "\n".join([_HEAD.format(schema=schema), *parts])
+def commented(values: Mapping[str, Any], schema_file: str) -> str:
+    parts = [_HEAD.format(schema=schema_file)]
+    for name, key in json_schema.keys_of(json_schema.load()).items():
+        parts.append("".join(f"{line}\n" for line in _lines(name, key, values)))
+    return "\n".join(parts)
 
 
 def inline(value: object) -> str:
@@ -37,25 +39,33 @@ def inline(value: object) -> str:
 
 
 def _meaning(schema: Schema) -> str:
-    meaning, names = schema.get("description", ""), list(json_schema.choices_of(schema))
+    meaning, names = schema.get("description", ""), schema.get("examples", ())
     if len(names) < 2 or all(f"`{name}`" in meaning for name in names):
         return str(meaning)
     return f"{meaning} Built in: {', '.join(map(str, names))}."
 
 
-def _lines(
-    name: str, schema: Schema, given: Mapping[str, Any], forward: bool, indent: str = ""
-) -> Iterator[str]:
-    note, inner = f"{indent}## ", f"{indent}  "
+def _keys(schema: Schema, value: Any) -> dict[str, Schema]:
+    """Return the keys of a section, for the `kind` that its value names."""
+    if kinds := json_schema.kinds_of(schema):
+        kind = (value or {}).get("kind", next(iter(kinds)))
+        schema = kinds.get(respell(str(kind), kinds), {})
+    return json_schema.keys_of(schema)
+
+
+def _lines(name: str, schema: Schema, given: Mapping[str, Any], indent: str = "") -> Iterator[str]:
+    note = f"{indent}## "
+    inner = f"{indent}  "
     yield from textwrap.wrap(_meaning(schema), _WIDTH, initial_indent=note, subsequent_indent=note)
     value = given.get(name)
-    if keys := json_schema.keys_of(schema, forward):
+    line = f"{indent}{name}: {inline(value)}"
+    if keys := _keys(schema, value):
         yield f"{indent}{name}:"
         for key, own in keys.items():
-            yield from _lines(key, own, value or {}, forward, inner)
+            yield from _lines(key, own, value or {}, inner)
     elif name not in given:
         yield f"{indent}# {name}: {inline(schema['default'])}"
-    elif len(line := f"{indent}{name}: {inline(value)}") <= _WIDTH or isinstance(value, str):
+    elif len(line) <= _WIDTH or isinstance(value, str):
         yield line
     else:
         yield f"{indent}{name}:"

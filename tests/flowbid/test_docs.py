@@ -8,7 +8,6 @@ import sys
 import pytest
 import typer
 
-from docs.generator.meanings import anchor
 from flowbid.cli import main
 from flowbid.scenario import loader
 from tests import manual
@@ -21,6 +20,10 @@ EXAMPLES = sorted(ROOT.glob("examples/*.py"))
 
 def name(path):
     return str(path.relative_to(ROOT))
+
+
+def anchor(heading):
+    return re.sub(r"[^\w\- ]", "", heading.lower()).strip().replace(" ", "-")
 
 
 def follow(flowbid, steps):
