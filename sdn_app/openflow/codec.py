@@ -9,7 +9,7 @@ import struct
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from sdn_app.openflow.framework import PROTOCOL, ofproto, ofproto_parser, parser
+from sdn_app.openflow.framework import PROTOCOL, ofproto, parser
 from sdn_app.rules import Entry
 
 XID = 0xF10B1D
@@ -69,19 +69,14 @@ def byte_counts(reply: bytes) -> Iterator[tuple[Key, int]]:
         at += length
 
 
-def leave_our_stats_unread() -> None:
-    """Have the framework hand our statistics over with an empty body, for `byte_counts`."""
-    parse = ofproto_parser.msg
-
-    def parse_others(datapath: Any, version: int, kind: int, size: int, xid: int, buf: Any) -> Any:
-        if (kind, xid) != (ofproto.OFPT_MULTIPART_REPLY, XID):
-            return parse(datapath, version, kind, size, xid, buf)
-        reply = parser.OFPFlowStatsReply(datapath, body=[])
-        reply.set_headers(version, kind, size, xid)
-        reply.set_buf(buf)
-        return reply
-
-    ofproto_parser.msg = parse_others
+def parse(datapath: Any, version: int, kind: int, size: int, xid: int, buf: bytes) -> Any:
+    """Parse as the framework does, but leave our statistics' entries in `buf` for `byte_counts`."""
+    if kind != ofproto.OFPT_MULTIPART_REPLY or xid != XID:
+        return parser.msg_parser(datapath, version, kind, size, xid, buf)
+    reply = parser.OFPFlowStatsReply(datapath, body=[])
+    reply.set_headers(version, kind, size, xid)
+    reply.set_buf(buf)
+    return reply
 
 
 def _flow_mod(key: Key, cookie: int, command: int, instructions: bytes) -> bytes:

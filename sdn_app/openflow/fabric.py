@@ -41,7 +41,6 @@ class OpenFlowFabric:
         self._encoded = functools.lru_cache(2**16)(
             lambda rule: codec.encode(compile_rule(rule, self._network))
         )
-        codec.leave_our_stats_unread()
 
     def connected(self, datapath: Any) -> None:
         if name := self._names.get(datapath.id):

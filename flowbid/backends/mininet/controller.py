@@ -1,4 +1,4 @@
-"""Init's hold on the controller's process."""
+"""Starting the controller's process from init, and sending it orders."""
 
 import os
 import socket
@@ -34,28 +34,30 @@ class ControllerProcess:
         self._listener = listener
         self._vswitchd_socket = vswitchd_socket
 
-    def start(self, stopped: HandedOver | None = None) -> None:
-        """`stopped` is the state of the controller that this one takes over from."""
+    def start(self, previous: HandedOver | None = None) -> None:
+        """`previous` is the state of the controller that this one takes over from."""
         scenario = self._experiment.scenario
+        checkpoints = self._job.kept
         launch_config = launch.LaunchConfig(
-            self._job.network,
-            scenario.network.model_dump_json(),
-            scenario.market.model_dump_json(),
-            scenario.training.rounds,
-            scenario.training.deadline,
-            scenario.seed,
-            self._listener.fileno(),
-            str(self._vswitchd_socket),
-            scenario.timeouts.startup,
-            self._experiment.reply_timeout,
-            self._job.kept.get(AUCTIONEER),
-            stopped.outside if stopped else self._job.kept.get(Outside.key(AUCTIONEER)),
-            stopped.state if stopped else None,
+            network=self._job.network,
+            settings=scenario.network.model_dump_json(),
+            market=scenario.market.model_dump_json(),
+            apps=[str(path) for path in scenario.network.apps],
+            rounds=scenario.training.rounds,
+            deadline=scenario.training.deadline,
+            seed=scenario.seed,
+            listener=self._listener.fileno(),
+            vswitchd_socket=str(self._vswitchd_socket),
+            startup_timeout=scenario.timeouts.startup,
+            reply_timeout=self._experiment.reply_timeout,
+            checkpoint=checkpoints.get(AUCTIONEER),
+            handed_over=previous.state if previous else None,
+            outside=previous.outside if previous else checkpoints.get(Outside.key(AUCTIONEER)),
         )
         self._channel, theirs = self._supervisor.open_channel()
         with theirs:
             self._programs.start(
-                "the controller",
+                launch.PROCESS_NAME,
                 launch.command(scenario.network.controller),
                 may_exit=shell.STOPPED,
                 env=os.environ | {launch.CHANNEL_VARIABLE: str(theirs.fileno())},

@@ -63,7 +63,7 @@ def test_kill_9_leaves_no_process_interface_or_socket(flowbid, any_user, moment)
     ("word", "position", "said"),
     [
         ("flowbid.backends.mininet.init", -7, "c1 was killed by signal 9"),
-        ("sdn_app.openflow.manager", 0, "the controller was killed by signal 9"),
+        ("sdn_app.openflow.run_os_ken", 0, "the controller was killed by signal 9"),
         ("ovs-vswitchd", 0, "ovs-vswitchd was killed by signal 9"),
         ("flowbid.backends.mininet.init", 0, "the sandbox "),
         ("flowbid.backends.mininet.init", 1, "the sandbox "),

@@ -6,15 +6,24 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
+from flowbid_core import randomness
 from flowbid_core.errors import RunError, blame, describe
 from flowbid_core.importing import import_file
-from sdn_app.openflow import framework
+from flowbid_core.transport import shell
+from sdn_app.openflow import framework, launch
 
 _FRAMEWORKS = {"ryu": "ryu", "os_ken": "os-ken"}
 
 
-def load(path: Path) -> str:
-    """Import an application, and return the name under which the framework finds it."""
+def load_all() -> list[str]:
+    """Import `network.apps`, and return the names under which the framework finds them."""
+    config, supervisor = launch.receive()
+    # The global generators stay seeded, for the applications' constructors.
+    with shell.reporting_failure(launch.PROCESS_NAME, supervisor), randomness.seeded(config.seed):
+        return [_load(Path(path)) for path in config.apps]
+
+
+def _load(path: Path) -> str:
     try:
         module = import_file(path)
     except Exception as error:
@@ -25,7 +34,7 @@ def load(path: Path) -> str:
     apps = [
         c for _, c in classes if issubclass(c, framework.RyuApp) and c.__module__ == module.__name__
     ]
-    if len(apps) != 1:  # the framework would start the first, or none, without a word
+    if len(apps) != 1:  # the framework would start the first, or none, silently
         raise RunError(
             f"network.apps: {path} must define one application for {framework.NAME} "
             f"(network.controller), not {len(apps)}"
@@ -37,7 +46,10 @@ def load(path: Path) -> str:
 
 
 def on_crash(fail: Callable[[RunError], object]) -> None:
-    """Call `fail` when any application's handler raises, which the framework would only log."""
+    """Call `fail` when any application's handler raises.
+
+    Both frameworks catch the exception and only log it, so their log is the one place to see it.
+    """
 
     def watch(record: logging.LogRecord) -> bool:
         match record.exc_info, record.args:
