@@ -35,7 +35,7 @@ from flowbid_core.notices import (
 )
 from flowbid_core.replies import PendingReplies
 from sdn_app.fabric import Fabric
-from sdn_app.overlays import Overlays
+from sdn_app.manager import OverlayManager
 from sdn_app.presence import AFRESH, Presence
 from sdn_app.rules import Rule, in_reading_order
 from sdn_app.settings import ControllerConfig
@@ -52,7 +52,7 @@ class Controller:
         self._config = config
         self._fabric = fabric
         self._presence = Presence(network)
-        self._overlays = Overlays(network, config.network, config.seed, fabric)
+        self._overlays = OverlayManager(network, config.network, config.seed, fabric)
         self._auctioneer = self._auctioneer_of(config)
         self._up_at: float | None = None
         self._absent: dict[str, str] = {}

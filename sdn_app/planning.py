@@ -7,10 +7,10 @@ from itertools import pairwise
 from flowbid_core import seeds
 from flowbid_core.errors import RunError
 from flowbid_core.plugins import Context
-from sdn_app.plan import OverlayPlan, Pair, as_tree
+from sdn_app.metering.marginal import MarginalCost
+from sdn_app.overlays.plan import OverlayPlan, Pair, as_tree
+from sdn_app.overlays.relays import choose_parents
 from sdn_app.planners import PLANNER, Demand, Survey
-from sdn_app.reach import Reach
-from sdn_app.relays import choose_parents
 from sdn_app.settings import NetworkSettings
 from topology.network import Hop, Network
 from topology.routes import Route, ShortestPaths
@@ -87,7 +87,7 @@ class Planning:
 
     def marginal_bytes(self, hired: Sequence[str], model_bytes: int) -> dict[str, int]:
         if not hired:
-            self._reach = Reach(self.network, self.paths, self._settings.overlay)
+            self._reach = MarginalCost(self.network, self.paths, self._settings.overlay)
         return self._reach.marginal_bytes(hired, model_bytes)
 
     def _intact_route(self, plan: OverlayPlan, pair: Pair) -> Route | None:

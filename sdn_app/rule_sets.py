@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from flowbid_core.messages import AUCTIONEER
-from sdn_app.plan import OverlayPlan
+from sdn_app.overlays.plan import OverlayPlan
 from sdn_app.rules import Rule, RuleKind
 from topology.network import Network
 from topology.routes import Route, background_routes, routes_from

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from flowbid_core.messages import AUCTIONEER
 from sdn_app.fabric import Diff, Mended
-from sdn_app.prediction import datagram_bytes
+from sdn_app.metering.prediction import datagram_bytes
 from sdn_app.rules import MODEL_KINDS, Rule, RuleKind
 from topology import traffic
 from topology.capacity import Capacity, bits_sent

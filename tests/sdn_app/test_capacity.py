@@ -7,9 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from flowbid_core.plugins import Context
+from sdn_app.overlays.relays import choose_parents
 from sdn_app.planners import Demand, Survey, capacity, search
 from sdn_app.planners.shortest import Shortest
-from sdn_app.relays import choose_parents
 from tests.sdn_app.pipeline import OWNERS, networks
 from topology.placement import place
 from topology.routes import ShortestPaths

@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 from bidding.auctioneer import Closed, Connect
 from flowbid_core.events import CostCounted, OverlayInstalled
 from flowbid_core.messages import Regroup, Task
-from sdn_app import meter
 from sdn_app.fabric import Diff
-from sdn_app.overlays import Overlays
+from sdn_app.manager import OverlayManager
+from sdn_app.metering import meter
 from sdn_app.rule_sets import control_rules, standing_rules
 from sdn_app.settings import NetworkSettings
 from tests.harness import ROOT
@@ -43,7 +43,7 @@ class Bench:
         self.network, self.round, self.installed = network, 0, {}
         self.switches = Switches(network)
         chosen = NetworkSettings(overlay=kind, planner=planner).resolve()
-        self.overlays = Overlays(network, chosen, 0, self.switches)
+        self.overlays = OverlayManager(network, chosen, 0, self.switches)
         self.switches.apply(Diff(self.overlays.rules))
 
     def connect(self, winners):

@@ -5,10 +5,10 @@ import pytest
 from flowbid_core.errors import RunError
 from flowbid_core.messages import Task
 from flowbid_core.plugins import Context
+from sdn_app.metering.prediction import Predictor
 from sdn_app.planners import Demand, Survey
 from sdn_app.planners.capacity import CapacityAware
 from sdn_app.planning import Planning
-from sdn_app.prediction import Predictor
 from sdn_app.settings import NetworkSettings
 from tests.harness import ROOT
 from tests.sdn_app.pipeline import network_of

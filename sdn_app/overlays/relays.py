@@ -5,7 +5,7 @@ from collections import Counter, deque
 from collections.abc import Collection
 
 from flowbid_core.messages import Relay
-from sdn_app.plan import OverlayPlan
+from sdn_app.overlays.plan import OverlayPlan
 from topology import traffic
 from topology.network import Network
 from topology.routes import ShortestPaths

@@ -8,7 +8,7 @@ from itertools import pairwise
 
 from flowbid_core.messages import AUCTIONEER, Task
 from flowbid_core.transport import multicast
-from sdn_app.plan import OverlayPlan, Pair
+from sdn_app.overlays.plan import OverlayPlan, Pair
 from topology import traffic
 from topology.capacity import Capacity
 from topology.network import Hop, Network

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Mapping
 
 from flowbid_core.messages import AUCTIONEER
 from sdn_app.fabric import Fabric
-from sdn_app.plan import Pair
+from sdn_app.overlays.plan import Pair
 from sdn_app.rules import COUNT, MODEL_KINDS, Rule, RuleKind
 from topology.network import Hop, Network
 

@@ -9,12 +9,12 @@ from flowbid_core.agents import Action, Send, Wake
 from flowbid_core.events import Incident, OverlayCause, OverlayInstalled
 from flowbid_core.messages import AUCTIONEER, Gone, Overlay, Regroup, Task
 from flowbid_core.plugins import Context
-from sdn_app.costing import Costing
 from sdn_app.fabric import Diff, Fabric, steps
-from sdn_app.meter import Meter
-from sdn_app.plan import OverlayPlan, Pair
+from sdn_app.metering.costing import Costing
+from sdn_app.metering.meter import Meter
+from sdn_app.overlays.plan import OverlayPlan, Pair
+from sdn_app.overlays.relays import relays_of
 from sdn_app.planning import Planning
-from sdn_app.relays import relays_of
 from sdn_app.rule_sets import control_rules, overlay_rules, standing_rules
 from sdn_app.rules import Rule, RuleKind
 from sdn_app.settings import NetworkSettings
@@ -24,7 +24,7 @@ _CUT_OFF = "it is cut off"
 _NO_TASK = Task(model="", model_bytes=0, epochs=0, batch_size=0, learning_rate=0.0)
 
 
-class Overlays:
+class OverlayManager:
     """Time is in seconds since the network came up. An overlay stays up until the next auction."""
 
     REBUILT = ("_network", "_fabric", "_standing", "_costing", "_alarm_is_set")

@@ -7,7 +7,7 @@ from topology.network import Network
 from topology.routes import ShortestPaths
 
 
-class Reach:
+class MarginalCost:
     """Follows the hiring of one auction at a time, for the first consumer.
 
     Owners at one switch cost the same, and only the first hire there changes anything.

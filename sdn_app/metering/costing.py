@@ -6,9 +6,9 @@ from dataclasses import replace
 from bidding.auctioneer import Closed
 from flowbid_core.events import CostCounted, LinkBytes
 from flowbid_core.messages import Task
-from sdn_app import meter
-from sdn_app.plan import OverlayPlan
-from sdn_app.prediction import Predictor
+from sdn_app.metering import meter
+from sdn_app.metering.prediction import Predictor
+from sdn_app.overlays.plan import OverlayPlan
 from sdn_app.rules import Rule, in_reading_order
 from topology.capacity import Capacity
 from topology.network import Network

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sdn_app.reach import Reach
+from sdn_app.metering.marginal import MarginalCost
 from tests.sdn_app.pipeline import OWNERS, networks
 from topology.routes import ShortestPaths
 
@@ -20,7 +20,7 @@ def links_added(network, paths, kind, hired, owner):
 @given(networks(), st.lists(st.permutations(OWNERS), min_size=2, max_size=2))
 def test_the_changes_add_up_to_what_counting_afresh_gives(kind, network, auctions):
     paths = ShortestPaths(network)
-    reach, known = Reach(network, paths, kind), {}
+    reach, known = MarginalCost(network, paths, kind), {}
     for order in auctions:
         for count in range(len(order)):
             hired = order[:count]

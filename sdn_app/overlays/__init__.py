@@ -1,0 +1,1 @@
+"""Overlays: who sends to whom, and who adds."""
