@@ -26,6 +26,7 @@ from flowbid_core.events import AuctionCleared, OverlayKind
 from flowbid_core.messages import AUCTIONEER, Answer, Message, Task
 from flowbid_core.plugins import Context
 from sdn_app.metering.marginal import MarginalCost
+from sdn_app.overlays.tree import Tree
 from sdn_app.planners import PLANNER
 from sdn_app.planning import Planning
 from sdn_app.rule_sets import overlay_rules
@@ -80,7 +81,7 @@ def _clear(network: Network, market: dict[str, Any]) -> tuple[float]:
         for owner in owners
     ]
     settings = ReverseSettings(**market).resolve(sum(bid.samples for bid in bids))
-    reach = MarginalCost(network, ShortestPaths(network), "tree")
+    reach = MarginalCost(network, ShortestPaths(network), Tree(fan_in=2))
     auctioneer = ReverseAuctioneer(settings, 0, owners, reach.marginal_bytes)
 
     def tell(*messages: tuple[str, Message]) -> list[object]:

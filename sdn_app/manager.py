@@ -12,8 +12,7 @@ from flowbid_core.plugins import Context
 from sdn_app.fabric import Diff, Fabric, steps
 from sdn_app.metering.costing import Costing
 from sdn_app.metering.meter import Meter
-from sdn_app.overlays.plan import OverlayPlan, Pair
-from sdn_app.overlays.relays import relays_of
+from sdn_app.overlays.plan import OverlayPlan, Pair, relays_of
 from sdn_app.planning import Planning
 from sdn_app.rule_sets import control_rules, overlay_rules, standing_rules
 from sdn_app.rules import Rule, RuleKind

@@ -1,4 +1,4 @@
-"""Making plans: the overlay's kind says who sends to whom, and the planner by which way."""
+"""Making plans: the overlay's scheme says who sends to whom, and the planner by which route."""
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -7,9 +7,9 @@ from itertools import pairwise
 from flowbid_core import seeds
 from flowbid_core.errors import RunError
 from flowbid_core.plugins import Context
+from sdn_app import overlays
 from sdn_app.metering.marginal import MarginalCost
 from sdn_app.overlays.plan import OverlayPlan, Pair, as_tree
-from sdn_app.overlays.relays import choose_parents
 from sdn_app.planners import PLANNER, Demand, Survey
 from sdn_app.settings import NetworkSettings
 from topology.network import Hop, Network
@@ -19,30 +19,33 @@ from topology.routes import Route, ShortestPaths
 class Planning:
     """`network` holds only the links that work."""
 
-    REBUILT = ("network", "paths", "_settings", "_reach")
+    REBUILT = ("network", "paths", "_scheme", "_marginal")
 
     def __init__(self, network: Network, settings: NetworkSettings, seed: int = 0) -> None:
         self.adopt(network)
-        self._settings = settings
+        self._scheme = overlays.create(settings.overlay, settings.fan_in)
         self._planner = PLANNER.create(settings.planner, seeds.derive(seed, "planner"))
         self.poll: float | None = getattr(self._planner, "poll", None)
 
     def adopt(self, network: Network) -> None:
-        self.network, self.paths = network, ShortestPaths(network)
+        self.network = network
+        self.paths = ShortestPaths(network)
 
     def draft(self, consumer: str, winners: Collection[str]) -> OverlayPlan:
         """Return a plan without routes, in which every winner that can be reached uploads."""
         reached = tuple(winner for winner in winners if self.paths.connected(consumer, winner))
-        return self.regroup(OverlayPlan(consumer, reached, self._settings.multicast, {}), reached)
+        return self.regroup(OverlayPlan(consumer, reached, self._scheme.multicast, {}), reached)
 
     def regroup(
         self, plan: OverlayPlan, senders: Collection[str], relayed: bool = True
     ) -> OverlayPlan:
-        """Return `plan` for these uploads alone. It may then lack some routes."""
-        if self._settings.overlay != "tree" or not relayed:
+        """Return `plan` for these uploads alone. It may then lack some routes.
+
+        A consumer whose relays have failed asks for uploads that are not `relayed`.
+        """
+        if not relayed:
             return replace(plan, parents=dict.fromkeys(senders, plan.consumer))
-        fan_in = self._settings.fan_in
-        parents = choose_parents(self.network, self.paths, plan.consumer, senders, fan_in)
+        parents = self._scheme.parents(plan.consumer, senders, self.network, self.paths)
         return replace(plan, parents=parents)
 
     def route(
@@ -58,9 +61,10 @@ class Planning:
 
         def demand(plan: OverlayPlan, pair: Pair, carries: bool, multicast: bool = False) -> Demand:
             left = max(0, model_bytes - moved.get(pair, 0)) if carries else 0
-            return Demand(*pair, left, multicast, self._intact_route(plan, pair))
+            source, target = pair
+            return Demand(source, target, left, multicast, self._intact_route(plan, pair))
 
-        # A multicast tree stays while it is whole, since moving one loses datagrams.
+        # A multicast tree stays while it is intact, since moving one loses datagrams.
         moving = [
             plan
             for plan in plans
@@ -87,12 +91,14 @@ class Planning:
 
     def marginal_bytes(self, hired: Sequence[str], model_bytes: int) -> dict[str, int]:
         if not hired:
-            self._reach = MarginalCost(self.network, self.paths, self._settings.overlay)
-        return self._reach.marginal_bytes(hired, model_bytes)
+            self._marginal = MarginalCost(self.network, self.paths, self._scheme)
+        return self._marginal.marginal_bytes(hired, model_bytes)
 
     def _intact_route(self, plan: OverlayPlan, pair: Pair) -> Route | None:
-        route, links = plan.route(*pair) if pair in plan.routes else (), self.network.neighbours
-        return route if route and all(b in links[a] for a, b in pairwise(route)) else None
+        if pair not in plan.routes:
+            return None
+        route = plan.route(*pair)
+        return route if all(b in self.network.neighbours[a] for a, b in pairwise(route)) else None
 
     def _ask(self, demands: list[Demand], survey: Survey, context: Context) -> dict[Pair, Route]:
         if not demands:
@@ -100,14 +106,14 @@ class Planning:
         with context.seeded("route", demands[0].source):
             answer = self._planner.route(demands, survey, context)
             if not isinstance(answer, Iterable):
-                raise self._fault(f"gave {answer!r}, not a list of routes,", context)
+                raise self._error(f"gave {answer!r}, not a list of routes,", context)
             routes = list(answer)
         if len(routes) != len(demands):
-            raise self._fault(f"gave {len(routes)} routes for {len(demands)} demands", context)
+            raise self._error(f"gave {len(routes)} routes for {len(demands)} demands", context)
         for demand, route in zip(demands, routes, strict=True):
             if flaw := self._flaw(demand, route):
                 way = f"from {demand.source} to {demand.target}"
-                raise self._fault(f"gave {route!r} as the way {way}, which {flaw},", context)
+                raise self._error(f"gave {route!r} as the way {way}, which {flaw},", context)
         return {(route[0], route[-1]): tuple(route) for route in routes}
 
     def _flaw(self, demand: Demand, route: object) -> str | None:
@@ -120,7 +126,7 @@ class Planning:
                 return f"has no link from {a} to {b}"
         return "loops" if len(set(route)) < len(route) else None
 
-    def _fault(self, what: str, context: Context) -> RunError:
+    def _error(self, what: str, context: Context) -> RunError:
         name = type(self._planner).__name__
         return RunError(f"the planner {name} {what} in round {context.round}")
 

@@ -1,4 +1,4 @@
-"""One consumer's overlay as data: who sends to whom, and by which way."""
+"""One consumer's overlay as data: who sends to whom, and by which route."""
 
 import functools
 from collections import Counter
@@ -7,6 +7,9 @@ from dataclasses import dataclass, field, replace
 from itertools import accumulate, pairwise
 from typing import Self
 
+from flowbid_core.messages import Relay
+from topology import traffic
+from topology.network import Network
 from topology.routes import Route
 
 Pair = tuple[str, str]
@@ -43,7 +46,7 @@ class OverlayPlan:
         return Counter(self.parents.values())
 
     def connections(self) -> Iterator[Pair]:
-        """Yield each TCP connection, the host that dials first."""
+        """Yield each TCP connection, with the host that opens it first."""
         yield from ((self.consumer, winner) for winner in self.winners)
         yield from self.relays.items()
 
@@ -69,20 +72,33 @@ class OverlayPlan:
     def along(self, routes: Mapping[Pair, Route], moved: Mapping[Pair, int]) -> Self:
         """Return this plan with its pairs on these routes. One that is left out keeps its own."""
         history, taken_at = {}, {}
-        for pair in (way for ends in self.connections() for way in (ends, ends[::-1])):
-            history[pair], taken_at[pair] = self.routes.get(pair, ()), self.taken_at.get(pair, ())
+        for pair in (each for ends in self.connections() for each in (ends, ends[::-1])):
+            history[pair] = self.routes.get(pair, ())
+            taken_at[pair] = self.taken_at.get(pair, ())
             if pair in routes and history[pair][-1:] != (routes[pair],):
                 history[pair] += (routes[pair],)
                 taken_at[pair] += (moved.get(pair, 0),)
         return replace(self, routes=history, taken_at=taken_at)
 
 
+def relays_of(network: Network, plan: OverlayPlan) -> dict[str, Relay]:
+    """Tell each relayed owner how to send. A parent's children get equal shares of its link."""
+    piece_bytes = traffic.piece_bytes(network)
+
+    def relay(parent: str) -> Relay:
+        bandwidth = network.neighbours[network.hosts[parent].switch][parent].bandwidth
+        pace = int(traffic.payload_rate(bandwidth) / plan.fan_in[parent]) if bandwidth else None
+        return Relay(parent, piece_bytes, pace)
+
+    return {child: relay(parent) for child, parent in plan.relays.items()}
+
+
 def as_tree(routes: Iterable[Route]) -> Iterator[Route]:
-    """Graft each of one source's routes onto those before it, where it last meets them."""
-    way_to: dict[str, Route] = {}
+    """Make one source's routes a tree: each follows earlier ones up to where it last meets them."""
+    route_to: dict[str, Route] = {}
     for route in routes:
-        way_to.setdefault(route[0], route[:1])
-        fork = max(place for place, node in enumerate(route) if node in way_to)
+        route_to.setdefault(route[0], route[:1])
+        fork = max(place for place, node in enumerate(route) if node in route_to)
         for before, node in pairwise(route[fork:]):
-            way_to[node] = (*way_to[before], node)
-        yield way_to[route[-1]]
+            route_to[node] = (*route_to[before], node)
+        yield route_to[route[-1]]

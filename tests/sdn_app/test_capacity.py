@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from flowbid_core.plugins import Context
-from sdn_app.overlays.relays import choose_parents
+from sdn_app.overlays.tree import Tree
 from sdn_app.planners import Demand, Survey, capacity, search
 from sdn_app.planners.shortest import Shortest
 from tests.sdn_app.pipeline import OWNERS, networks
@@ -39,7 +39,7 @@ def test_each_child_joins_by_the_best_offer_of_those_with_room(network, fan_in):
     def offer(parent, child):
         return len(paths.route(parent, child)) + depths[parent] / 2
 
-    for child, parent in choose_parents(network, paths, "c1", OWNERS, fan_in).items():
+    for child, parent in Tree(fan_in).parents("c1", OWNERS, network, paths).items():
         free = [host for host in depths if children[host] < fan_in]
         assert parent in free
         assert offer(parent, child) == min(offer(p, o) for p in free for o in {*OWNERS} - {*depths})
