@@ -19,7 +19,7 @@ class PendingReplies:
         return not self.missing
 
     def admit(self, received: Received) -> bool:
-        """Tick off the sender, unless this message is a stray, a stranger's or a repeat."""
+        """Count this reply, unless it is of another kind or round, or its sender is not awaited."""
         message, sender = received.message, received.sender
         expected = isinstance(message, self.kind) and message.round == self.round
         if not expected or sender not in self.missing:

@@ -64,7 +64,8 @@ class Channel[T]:
         return value
 
     def _read(self, size: int) -> bytearray:
-        rest = memoryview(buffer := bytearray(size))
+        buffer = bytearray(size)
+        rest = memoryview(buffer)
         while rest:
             count = self.socket.recv_into(rest)
             if not count:

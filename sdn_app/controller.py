@@ -36,7 +36,7 @@ from flowbid_core.notices import (
 from flowbid_core.replies import PendingReplies
 from sdn_app.fabric import Fabric
 from sdn_app.manager import OverlayManager
-from sdn_app.presence import AFRESH, Presence
+from sdn_app.presence import RESTARTED, Presence
 from sdn_app.rules import Rule, in_reading_order
 from sdn_app.settings import ControllerConfig
 from topology.network import Network
@@ -66,7 +66,7 @@ class Controller:
     def take_over(self, stopped: bytes) -> None:
         """Go on from where another controller stopped, in the network that it left."""
         state.load(self, stopped)
-        self._overlays.adopt()
+        self._overlays.update_network()
 
     def handle(self, happened: Input, now: float) -> Iterator[Action]:
         if isinstance(happened, Received) and isinstance(happened.message, Rejoin):
@@ -76,7 +76,7 @@ class Controller:
         yield from self._tethered(self._attend(now))
 
     def _tethered(self, actions: Iterable[Action]) -> Iterator[Action]:
-        return (a for a in actions if not isinstance(a, Send) or self._presence.say(a))
+        return (a for a in actions if not isinstance(a, Send) or self._presence.record_sent(a))
 
     def _react(self, happened: Input, now: float) -> Iterator[Action]:
         presence, overlays = self._presence, self._overlays
@@ -86,7 +86,7 @@ class Controller:
             case Received(sender) if not presence.has_joined(sender) or self._up_at is None:
                 yield happened.refused_by(AUCTIONEER, "came before the market opened")
             case Received(sender, message):
-                presence.hear(sender)
+                presence.record_received(sender)
                 if isinstance(message, Regroup) and overlays.expects(sender, message):
                     yield from overlays.regroup(sender, message)
                 elif sender not in self._absent:  # or it is what was given up on
@@ -96,9 +96,9 @@ class Controller:
             case LinksChanged():
                 yield from self._repair()
             case Woken(PendingReplies() as awaited):
-                presence.miss(awaited.missing, "it missed the deadline")
+                presence.mark_absent(awaited.missing, "it missed the deadline")
             case Woken(Presence()):
-                presence.miss(presence.disconnected(), "it did not find the new controller")
+                presence.mark_absent(presence.disconnected(), "it did not find the new controller")
             case Woken():
                 yield from overlays.poll(self._clock(now))
             case Amend(left, bandwidths):
@@ -113,10 +113,10 @@ class Controller:
                 yield self._flows()
 
     def _start(self) -> Iterator[Action]:
-        mended = self._fabric.reconcile(self._overlays.rules)
+        reconciled = self._fabric.reconcile(self._overlays.rules)
         if self._up_at is not None:
-            self._presence.cut()
-            yield Incident("reconciled", AUCTIONEER, str(mended))
+            self._presence.disconnect_all()
+            yield Incident("reconciled", AUCTIONEER, str(reconciled))
             yield Wake(_REJOIN_SECONDS, self._presence)
             yield from self._overlays.set_alarm()
         yield from self._repair()
@@ -129,7 +129,7 @@ class Controller:
             yield greeting.refused_by(AUCTIONEER)
             return
         if again:  # whatever it was doing is forgotten
-            presence.lose(Lost(host, AFRESH))
+            presence.lose(Lost(host, RESTARTED))
             yield from self._attend(now)
         presence.join(host, now)
         if self._up_at is None and presence.everyone_joined:
@@ -143,7 +143,7 @@ class Controller:
         for action in self._overlays.repair():
             if self._up_at is not None:  # before, links are only coming up
                 yield action
-        self._presence.survey(self._overlays.planning.paths)
+        self._presence.check_paths(self._overlays.planning.paths)
 
     def _attend(self, now: float) -> Iterator[Action]:
         """Tell all who need to know which owners are absent, and time the wait for the others."""
@@ -169,7 +169,7 @@ class Controller:
                     yield from self._overlays.connect(step, self._clock(now))
                     yield Connected(tuple(o for own in step.winners.values() for o in own))
                 case Missed(owners):
-                    self._presence.miss(owners, "it did not deliver")
+                    self._presence.mark_absent(owners, "it did not deliver")
                 case Closed():
                     yield from self._overlays.close(step, self._clock(now))
                     yield Checkpoint(AUCTIONEER, state.dump(self._lasting()))

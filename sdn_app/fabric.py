@@ -15,7 +15,7 @@ class Diff:
 
 
 @dataclass(frozen=True)
-class Mended:
+class Reconciled:
     """How many entries the switches held as they should, lacked, and held that nobody wanted."""
 
     kept: int
@@ -29,7 +29,7 @@ class Mended:
 class Fabric(Protocol):
     is_real: bool
 
-    def reconcile(self, rules: Set[Rule]) -> Mended:
+    def reconcile(self, rules: Set[Rule]) -> Reconciled:
         """Have the switches hold just these, whatever they held. Counters go on counting."""
 
     def failed_links(self) -> frozenset[Hop]:
@@ -45,13 +45,13 @@ class Fabric(Protocol):
 def steps(old: Set[Rule], new: Set[Rule]) -> list[Diff]:
     """Return the diffs that lead from `old` to `new`, each to be confirmed before the next.
 
-    A transfer that moves is turned onto its new way last, once the rest of that way is laid.
+    A transfer that moves is switched to its new route last, once the rest of that is installed.
     """
     added, removed = new - old, old - new
     if not any(rule.generation for rule in added):
         return [Diff(added, removed)]
     passed = {(rule.switch, rule.source, rule.destination) for rule in old}
-    turns = {rule for rule in added if (rule.switch, rule.source, rule.destination) in passed}
+    switching = {rule for rule in added if (rule.switch, rule.source, rule.destination) in passed}
     # Half of an old tree and half of a new one could copy packets in a circle.
-    turns |= {rule for rule in added if rule.kind is RuleKind.COPIED}
-    return [Diff(added - turns, removed), Diff(turns)]
+    switching |= {rule for rule in added if rule.kind is RuleKind.MODEL_COPY}
+    return [Diff(added - switching, removed), Diff(switching)]

@@ -14,12 +14,12 @@ from sdn_app.metering.costing import Costing
 from sdn_app.metering.meter import Meter
 from sdn_app.overlays.plan import OverlayPlan, Pair, relays_of
 from sdn_app.planning import Planning
+from sdn_app.presence import CUT_OFF
 from sdn_app.rule_sets import control_rules, overlay_rules, standing_rules
 from sdn_app.rules import Rule, RuleKind
 from sdn_app.settings import NetworkSettings
 from topology.network import Hop, Network
 
-_CUT_OFF = "it is cut off"
 _NO_TASK = Task(model="", model_bytes=0, epochs=0, batch_size=0, learning_rate=0.0)
 
 
@@ -48,7 +48,7 @@ class OverlayManager:
         self._wanted = Connect(0, _NO_TASK, {})
         self._context = Context(seed, AUCTIONEER, 0)
         self._gone: dict[str, str] = {}
-        self._untold: set[str] = set()
+        self._unreported: set[str] = set()
         self._opened_at: float | None = None
         self._closed_at: float | None = None
         self._alarm_is_set = False
@@ -58,7 +58,10 @@ class OverlayManager:
         return self._standing.union(self._control, *self._rules.values())
 
     def connect(self, wanted: Connect, now: float) -> Iterator[Action]:
-        self._wanted, self._opened_at, self._moved, self._gone = wanted, now, {}, {}
+        self._wanted = wanted
+        self._opened_at = now
+        self._moved = {}
+        self._gone = {}
         self._context = Context(self._context.seed, AUCTIONEER, wanted.round)
         if self.planning.poll:
             _, self._load = self._meter.poll(now)
@@ -93,31 +96,32 @@ class OverlayManager:
             yield Wake(self.planning.poll, "poll")
 
     def repair(self) -> Iterator[Action]:
-        """Route everything around the links that have failed, and no longer around the mended."""
-        failed, control = self._fabric.failed_links(), self._control
+        """Route everything around the links that are down now."""
+        failed = self._fabric.failed_links()
         if failed == self._failed:
             return
         self._failed = failed
-        self.adopt()
+        self.update_network()
+        control = self._control
         self._control = control_rules(self.planning.network)
         self._note_gone(self._cut_off())
         # Winners first, as the auctioneer has nothing to say while they train.
         yield from self._install(list(self._plans.values()), "failure")
         self._fabric.apply(Diff(self._control - control, control - self._control))
-        around = f"{len(failed)} link{'s' * (len(failed) != 1)} down"
-        yield Incident("rerouted", AUCTIONEER, around)
+        links = "link" if len(failed) == 1 else "links"
+        yield Incident("rerouted", AUCTIONEER, f"{len(failed)} {links} down")
         yield from self.tell_gone()
 
     def slow_down(self, bandwidths: Mapping[Hop, float | None]) -> None:
         if bandwidths != self._bandwidths:
             self._bandwidths = bandwidths
-            self.adopt()
+            self.update_network()
 
-    def adopt(self) -> None:
+    def update_network(self) -> None:
         """Plan and predict from now on by the links as they have become."""
         network = self._network.slowed(self._bandwidths)
         self._costing = Costing(network, self._fabric.is_real)
-        self.planning.adopt(network.without(self._failed))
+        self.planning.set_network(network.without(self._failed))
 
     def drop(self, absent: Mapping[str, str]) -> Iterator[Action]:
         """Tell the consumers which of their winners are out of this round."""
@@ -125,28 +129,38 @@ class OverlayManager:
         yield from self.tell_gone()
 
     def tell_gone(self) -> Iterator[Send]:
-        untold, self._untold = self._untold, set()
-        for consumer, winners in self._wanted.winners.items() if untold else ():
-            own = {owner: self._gone[owner] for owner in winners if owner in untold}
-            if own and self._opened_at is not None:
+        unreported = self._unreported
+        self._unreported = set()
+        if not unreported or self._opened_at is None:
+            return
+        for consumer, winners in self._wanted.winners.items():
+            if own := {owner: self._gone[owner] for owner in winners if owner in unreported}:
                 yield Send(consumer, Gone(self._wanted.round, own))
 
     def close(self, closed: Closed, now: float) -> Iterator[Action]:
         assert self._opened_at is not None
-        transfer = self._wanted.task, self._opened_at
-        span = self._closed_at or self._opened_at, now
-        self._opened_at, self._closed_at = None, now
+        opened_at = self._opened_at
+        counted_since = self._closed_at or opened_at
+        self._opened_at = None
+        self._closed_at = now
         counts = self._meter.close_round()
         yield from self._context.take_logged()
-        yield from self._costing.count(closed, self._plans.values(), counts, transfer, span)
+        yield from self._costing.count(
+            closed,
+            self._plans.values(),
+            counts,
+            task=self._wanted.task,
+            sent_at=opened_at,
+            span=(counted_since, now),
+        )
 
     def _cut_off(self) -> dict[str, str]:
         connected = self.planning.paths.connected
         hired = ((c, owner) for c, winners in self._wanted.winners.items() for owner in winners)
-        return {owner: _CUT_OFF for consumer, owner in hired if not connected(consumer, owner)}
+        return {owner: CUT_OFF for consumer, owner in hired if not connected(consumer, owner)}
 
     def _note_gone(self, reasons: Mapping[str, str]) -> None:
-        self._untold |= reasons.keys() - self._gone
+        self._unreported |= reasons.keys() - self._gone
         self._gone = {**reasons, **self._gone}
 
     def _install(
@@ -156,30 +170,35 @@ class OverlayManager:
         size = self._wanted.task.model_bytes
         plans = self.planning.route(drafts, size, self._moved, self._load, self._context)
         changed = [p for p in plans if cause == "auction" or p != self._plans[p.consumer]]
-        before = _joined(self._rules[plan.consumer] for plan in changed)
+        if not changed:
+            return
+        before = _union(self._rules[plan.consumer] for plan in changed)
         for plan in changed:
-            self._plans[plan.consumer], self._rules[plan.consumer] = plan, overlay_rules(plan)
-        diffs = steps(before, _joined(self._rules[plan.consumer] for plan in changed))
+            self._plans[plan.consumer] = plan
+            self._rules[plan.consumer] = overlay_rules(plan)
+        diffs = steps(before, _union(self._rules[plan.consumer] for plan in changed))
         leaving = [rule for diff in diffs for rule in diff.removed]
         if cause in ("dropout", "failure", "load") and self._opened_at is not None:
-            self._meter.bank(leaving)
-        seconds = sum(self._fabric.apply(diff) or 0.0 for diff in diffs if changed)
+            self._meter.save_counts(leaving)
+        seconds = 0.0
+        for diff in diffs:
+            seconds += self._fabric.apply(diff) or 0.0
         self._meter.forget(leaving)
         added = Counter(rule.overlay for diff in diffs for rule in diff.added)
         removed = Counter(rule.overlay for rule in leaving)
         for plan in changed:
             name = plan.consumer
             yield OverlayInstalled(
-                self._wanted.round,
-                name,
-                self._kind,
-                cause,
+                round=self._wanted.round,
+                consumer=name,
+                kind=self._kind,
+                cause=cause,
                 routes={member: plan.route(name, member) for member in plan.members},
                 uploads={owner: plan.route(owner, to) for owner, to in plan.parents.items()},
                 added=added[name],
                 removed=removed[name],
                 flow_entries=len(self._rules[name]),
-                group_entries=sum(rule.kind is RuleKind.COPIED for rule in self._rules[name]),
+                group_entries=len([r for r in self._rules[name] if r.kind is RuleKind.MODEL_COPY]),
                 setup_seconds=seconds if self._fabric.is_real else None,
             )
 
@@ -189,5 +208,5 @@ class OverlayManager:
         return Send(consumer, Overlay(self._wanted.round, plan.multicast, relays, attempt))
 
 
-def _joined(rules: Iterable[frozenset[Rule]]) -> frozenset[Rule]:
+def _union(rules: Iterable[frozenset[Rule]]) -> frozenset[Rule]:
     return frozenset().union(*rules)

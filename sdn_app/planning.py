@@ -22,12 +22,12 @@ class Planning:
     REBUILT = ("network", "paths", "_scheme", "_marginal")
 
     def __init__(self, network: Network, settings: NetworkSettings, seed: int = 0) -> None:
-        self.adopt(network)
+        self.set_network(network)
         self._scheme = overlays.create(settings.overlay, settings.fan_in)
         self._planner = PLANNER.create(settings.planner, seeds.derive(seed, "planner"))
         self.poll: float | None = getattr(self._planner, "poll", None)
 
-    def adopt(self, network: Network) -> None:
+    def set_network(self, network: Network) -> None:
         self.network = network
         self.paths = ShortestPaths(network)
 

@@ -1,4 +1,4 @@
-"""Which hosts the auctioneer can talk to, and why it cannot talk to the other owners."""
+"""Which hosts the auctioneer can reach, and why it cannot reach the other owners."""
 
 from collections.abc import Collection, Iterator
 
@@ -8,7 +8,8 @@ from flowbid_core.session import Session
 from topology.network import Network
 from topology.routes import ShortestPaths
 
-AFRESH = "it started afresh"
+RESTARTED = "it restarted"
+CUT_OFF = "it is cut off"
 
 
 class Presence:
@@ -19,63 +20,66 @@ class Presence:
     def __init__(self, network: Network) -> None:
         self._network = network
         self._sessions: dict[str, Session] = {}
-        self._joined: dict[str, float] = {}
+        self._joined_at: dict[str, float] = {}
         self._cut_off: dict[str, str] = {}
-        self._unheard: dict[str, str] = {}
+        self._silent: dict[str, str] = {}
 
     @property
     def everyone_joined(self) -> bool:
-        return len(self._joined) == len(self._network.owners) + len(self._network.consumers)
+        return len(self._joined_at) == len(self._network.owners) + len(self._network.consumers)
 
     @property
     def absent(self) -> dict[str, str]:
-        return self._unheard | self._cut_off
+        """Each absent owner, and the reason."""
+        return self._silent | self._cut_off
 
     def has_joined(self, host: str) -> bool:
-        return host in self._joined
+        return host in self._joined_at
 
     def join(self, host: str, now: float) -> None:
-        """Start afresh with an agent that has just sent its first message."""
-        self._joined[host] = now
+        """Begin a new session with an agent that has just sent its first message."""
+        self._joined_at[host] = now
         self._sessions[host] = Session(host)
-        self.hear(host)
+        self.record_received(host)
 
     def rejoin(self, host: str, rejoin: Rejoin) -> Iterator[Send]:
-        if host not in self._joined or rejoin.born > self._joined[host]:
-            self.lose(Lost(host, AFRESH))
-            yield Session(host).greeting()  # so it says again the first message, which was lost
+        """Answer a host that has opened a new connection."""
+        if host not in self._joined_at or rejoin.born > self._joined_at[host]:
+            self.lose(Lost(host, RESTARTED))
+            yield Session(host).greeting()  # so that it repeats its first message, which was lost
             return
-        self._unheard.pop(host, None)
+        self._silent.pop(host, None)
         yield self._sessions[host].greeting()
-        yield from self._sessions[host].mend(rejoin)
+        yield from self._sessions[host].resume(rejoin)
 
-    def hear(self, host: str) -> None:
-        self._sessions[host].heard += 1
-        self._unheard.pop(host, None)
+    def record_received(self, host: str) -> None:
+        self._sessions[host].received += 1
+        self._silent.pop(host, None)
 
-    def say(self, send: Send) -> bool:
-        """Note a message, and return whether it is to be sent now."""
-        return self._sessions[send.to].say(send)
+    def record_sent(self, send: Send) -> bool:
+        """Return whether to send the message now. If not, it is sent when its host rejoins."""
+        return self._sessions[send.to].record(send)
 
     def lose(self, lost: Lost) -> None:
         if session := self._sessions.get(lost.peer):
-            session.whole = False
-            self.miss([lost.peer], lost.reason)
+            session.connected = False
+            self.mark_absent([lost.peer], lost.reason)
 
-    def miss(self, hosts: Collection[str], reason: str) -> None:
-        """Count these as absent until they are heard again. A consumer is always waited for."""
+    def mark_absent(self, hosts: Collection[str], reason: str) -> None:
+        """Count these as absent until their next message. A consumer is always waited for."""
         for host in hosts:
             if host not in self._network.consumers:
-                self._unheard.setdefault(host, reason)
+                self._silent.setdefault(host, reason)
 
-    def cut(self) -> None:
-        """Every connection has gone with the controller before this one."""
+    def disconnect_all(self) -> None:
+        """Note that every connection ended with the previous controller. Nobody is absent yet."""
         for session in self._sessions.values():
-            session.whole = False
+            session.connected = False
 
     def disconnected(self) -> list[str]:
-        return [host for host, session in self._sessions.items() if not session.whole]
+        return [host for host, session in self._sessions.items() if not session.connected]
 
-    def survey(self, paths: ShortestPaths) -> None:
+    def check_paths(self, paths: ShortestPaths) -> None:
+        """Find the owners that no path joins to the auctioneer."""
         owners = (o for o in self._network.owners if not paths.connected(AUCTIONEER, o))
-        self._cut_off = dict.fromkeys(owners, "it is cut off")
+        self._cut_off = dict.fromkeys(owners, CUT_OFF)

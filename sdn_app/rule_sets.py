@@ -1,4 +1,4 @@
-"""Which rules a network needs: those that always stand, and those of a round's overlay."""
+"""Which rules a network needs: the permanent ones, and those of a round's overlay."""
 
 from collections.abc import Iterator
 
@@ -8,7 +8,7 @@ from sdn_app.rules import Rule, RuleKind
 from topology.network import Network
 from topology.routes import Route, background_routes, routes_from
 
-_TABLE_MISSES = RuleKind.IMPOSTOR, RuleKind.UNCLAIMED, RuleKind.UNCOUNTED, RuleKind.STRANGER
+_TABLE_MISSES = RuleKind.SPOOFED, RuleKind.UNCLAIMED, RuleKind.UNCOUNTED, RuleKind.UNMATCHED
 
 
 def standing_rules(network: Network) -> frozenset[Rule]:
@@ -29,7 +29,7 @@ def standing_rules(network: Network) -> frozenset[Rule]:
 
 
 def control_rules(network: Network) -> frozenset[Rule]:
-    """Let every host reach the auctioneer, if any way leads there."""
+    """Let every host reach the auctioneer, if any route leads there."""
     rules = set()
     for host, route in routes_from(network, AUCTIONEER).items():
         for before, switch, after in _hops(route):
@@ -41,18 +41,19 @@ def control_rules(network: Network) -> frozenset[Rule]:
 def overlay_rules(plan: OverlayPlan) -> frozenset[Rule]:
     """Join the two ends of each of the plan's connections, and nobody else.
 
-    A route that was left keeps its rules under the new one's, so that packets on their way still
+    A former route keeps its rules under the new one's, so that packets on their way still
     arrive and no count is lost.
     """
-    consumer, rules = plan.consumer, set[Rule]()
+    consumer = plan.consumer
+    rules = set[Rule]()
     for ends in plan.connections():
-        for pair, model in ((ends, RuleKind.DIALLED), (ends[::-1], RuleKind.ANSWERED)):
+        for pair, model in ((ends, RuleKind.MODEL_OUT), (ends[::-1], RuleKind.MODEL_BACK)):
             for generation, route in enumerate(plan.routes[pair]):
                 for kind in (model, RuleKind.MEMBER):
                     rules.update(_along(route, kind, consumer, generation))
     if plan.multicast:
         rules.update(
-            Rule(switch, RuleKind.COPIED, consumer, egress=tuple(branches), overlay=consumer)
+            Rule(switch, RuleKind.MODEL_COPY, consumer, egress=tuple(branches), overlay=consumer)
             for switch, branches in plan.branches().items()
             if switch != consumer
         )
@@ -62,8 +63,17 @@ def overlay_rules(plan: OverlayPlan) -> frozenset[Rule]:
 def _along(
     route: Route, kind: RuleKind, overlay: str | None = None, generation: int = 0
 ) -> Iterator[Rule]:
+    source, destination = route[0], route[-1]
     for _, switch, after in _hops(route):
-        yield Rule(switch, kind, route[0], route[-1], None, (after,), overlay, generation)
+        yield Rule(
+            switch,
+            kind,
+            source,
+            destination,
+            egress=(after,),
+            overlay=overlay,
+            generation=generation,
+        )
 
 
 def _hops(route: Route) -> Iterator[tuple[str, str, str]]:

@@ -3,7 +3,7 @@
     table 0  admit    a host's packets pass only with that host's addresses
     table 1  user     left to the user's own applications
     table 2  count    what a round is charged for: model, auction and background traffic
-    table 3  forward  the way to and from the auctioneer, and members' other traffic
+    table 3  forward  the routes to and from the auctioneer, and members' other traffic
 
 Nothing is flooded or sent to the controller, and whatever no rule carries is dropped.
 """
@@ -28,17 +28,18 @@ class RuleKind(enum.Enum):
 
     HOST = ADMIT, 100, USER, "admit {source} on its own port, with its own addresses"
     TRUNK = ADMIT, 100, USER, "admit what comes from {ingress}"
-    IMPOSTOR = ADMIT, 0, None, "drop forged addresses, and all that is not IPv4"
+    SPOOFED = ADMIT, 0, None, "drop forged addresses, and all that is not IPv4"
     UNCLAIMED = USER, 0, COUNT, "pass on what no application of yours takes"
-    DIALLED = COUNT, 200, None, f"send model traffic {_ONWARDS}"
-    ANSWERED = COUNT, 200, None, f"return model traffic {_ONWARDS}"
-    COPIED = COUNT, 200, None, "copy the model of {source} to {egress}"
+    # Out from the host that opened the connection, and back to it.
+    MODEL_OUT = COUNT, 200, None, f"send model traffic {_ONWARDS}"
+    MODEL_BACK = COUNT, 200, None, f"return model traffic {_ONWARDS}"
+    MODEL_COPY = COUNT, 200, None, "copy the model of {source} to {egress}"
     BACKGROUND = COUNT, 150, None, f"send background traffic {_ONWARDS}"
     AUCTION = COUNT, 100, FORWARD, "count auction traffic from {source} to {destination}"
     UNCOUNTED = COUNT, 0, FORWARD, "pass the rest on, uncounted"
     MEMBER = FORWARD, 200, None, f"send other traffic {_ONWARDS}"
     CONTROL = FORWARD, 100, None, f"send traffic {_ONWARDS}"
-    STRANGER = FORWARD, 0, None, "drop what no overlay carries"
+    UNMATCHED = FORWARD, 0, None, "drop what no overlay carries"
 
     __hash__ = object.__hash__  # Enum's own is in Python, and rules are hashed all the time
 
@@ -49,11 +50,11 @@ class RuleKind(enum.Enum):
         self.meaning = meaning
 
 
-MODEL_KINDS = frozenset({RuleKind.DIALLED, RuleKind.ANSWERED, RuleKind.COPIED})
+MODEL_KINDS = frozenset({RuleKind.MODEL_OUT, RuleKind.MODEL_BACK, RuleKind.MODEL_COPY})
 _TRANSPORTS: dict[RuleKind, dict[str, int | str]] = {
-    RuleKind.DIALLED: {"ip_proto": _TCP, "tcp_dst": MODEL_PORT},
-    RuleKind.ANSWERED: {"ip_proto": _TCP, "tcp_src": MODEL_PORT},
-    RuleKind.COPIED: {"ipv4_dst": ALL_HOSTS, "ip_proto": _UDP, "udp_dst": MODEL_PORT},
+    RuleKind.MODEL_OUT: {"ip_proto": _TCP, "tcp_dst": MODEL_PORT},
+    RuleKind.MODEL_BACK: {"ip_proto": _TCP, "tcp_src": MODEL_PORT},
+    RuleKind.MODEL_COPY: {"ipv4_dst": ALL_HOSTS, "ip_proto": _UDP, "udp_dst": MODEL_PORT},
     RuleKind.BACKGROUND: {"ip_proto": _UDP, "udp_dst": BACKGROUND_PORT},
 }
 
@@ -75,12 +76,13 @@ class Rule(NamedTuple):
     generation: int = 0
 
     def explain(self, network: Network) -> str:
-        return self.kind.meaning.format(
+        meaning = self.kind.meaning.format(
             source=self.source or "any host",
             destination=self.destination or "any host",
             ingress=self.ingress and network.title(self.ingress),
             egress=", ".join(map(network.title, self.egress)),
-        ) + (f" (move {self.generation})" if self.generation else "")
+        )
+        return f"{meaning} (move {self.generation})" if self.generation else meaning
 
 
 @dataclass(frozen=True)
@@ -124,6 +126,6 @@ def compile_rule(rule: Rule, network: Network) -> Entry:
         match |= {"ip_proto": _TCP, end: AUCTION_PORT}
     cookie = cookie_of(rule.overlay)
     outputs = tuple(network.ports[rule.switch, neighbour] for neighbour in rule.egress)
-    group = cookie if kind is RuleKind.COPIED else None
+    group = cookie if kind is RuleKind.MODEL_COPY else None
     priority = kind.priority + rule.generation
     return Entry(kind.table, priority, cookie, match, outputs, group, kind.then)

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Set
 from dataclasses import dataclass, field
 
 from flowbid_core.messages import AUCTIONEER
-from sdn_app.fabric import Diff, Mended
+from sdn_app.fabric import Diff, Reconciled
 from sdn_app.metering.prediction import datagram_bytes
 from sdn_app.rules import MODEL_KINDS, Rule, RuleKind
 from topology import traffic
@@ -17,7 +17,7 @@ _COUNTING = {*_FORWARDING, RuleKind.AUCTION, RuleKind.BACKGROUND}
 
 
 @dataclass
-class _Way:
+class _Path:
     """Where the rules take a host's packets, and the delay to each host that they reach."""
 
     rules: list[Rule] = field(default_factory=list)
@@ -41,13 +41,13 @@ class SimulatedFabric:
         self._frames = traffic.frames_per_segment(network)
         self._forwarding: dict[tuple[str, str | None, str | None], dict[int, Rule]] = {}
         self._counters: dict[Rule, int] = {}
-        self._ways: dict[tuple[str, str | None], _Way] = {}
+        self._paths: dict[tuple[str, str | None], _Path] = {}
         self._read_at = 0.0
 
     def fail(self, links: Set[Hop]) -> None:
         self._count()
         self._failed = frozenset(links)
-        self._ways.clear()
+        self._paths.clear()
 
     def slow_down(self, bandwidths: Mapping[Hop, float | None]) -> None:
         self._traffic.finish = Capacity(self._network.slowed(bandwidths)).finish
@@ -55,19 +55,19 @@ class SimulatedFabric:
     def failed_links(self) -> frozenset[Hop]:
         return self._failed
 
-    def reconcile(self, rules: Set[Rule]) -> Mended:
+    def reconcile(self, rules: Set[Rule]) -> Reconciled:
         diff = Diff(rules - self._rules, self._rules - rules)
         self.apply(diff)
-        return Mended(len(rules) - len(diff.added), len(diff.added), len(diff.removed))
+        return Reconciled(len(rules) - len(diff.added), len(diff.added), len(diff.removed))
 
     def apply(self, diff: Diff) -> None:
         self._count()
         self._rules -= diff.removed
         self._rules |= diff.added
         changed = {(rule.source, rule.destination) for rule in (*diff.added, *diff.removed)}
-        if (None, AUCTIONEER) in changed:  # a rule that every host's way may use
-            self._ways.clear()
-        self._ways = {ends: way for ends, way in self._ways.items() if ends not in changed}
+        if (None, AUCTIONEER) in changed:  # a rule that every host's path may use
+            self._paths.clear()
+        self._paths = {ends: path for ends, path in self._paths.items() if ends not in changed}
         for rule in diff.removed:
             self._counters.pop(rule, None)
             if rule.kind in _FORWARDING:
@@ -81,7 +81,8 @@ class SimulatedFabric:
 
     def read(self, table: int | None = None) -> dict[Rule, int]:
         self._count()
-        since, self._read_at = self._read_at, self.now
+        since = self._read_at
+        self._read_at = self.now
         sent = {
             s.source: round(bits_sent(s, since, self.now) / 8) for s in self._network.background
         }
@@ -92,53 +93,58 @@ class SimulatedFabric:
 
     def carry(self, source: str, destination: str, payload: int) -> float | None:
         """Send a message from switch to switch, and return when it arrives, if it can."""
-        way = self._way(source, destination)
-        if destination not in way.delays:
+        path = self._path(source, destination)
+        if destination not in path.delays:
             return None
-        way.uncounted += sum(traffic.counted_bytes(payload, self._frames))
-        sent = self._traffic.carry(way.hops, traffic.framed_bytes(payload), self.now)
-        return sent + way.delays[destination]
+        path.uncounted += sum(traffic.counted_bytes(payload, self._frames))
+        sent = self._traffic.carry(path.hops, traffic.framed_bytes(payload), self.now)
+        return sent + path.delays[destination]
 
     def joins(self, source: str, destination: str) -> bool:
-        return destination in self._way(source, destination).delays
+        return destination in self._path(source, destination).delays
 
     def spread(self, source: str, payload: int) -> dict[str, float]:
         """Multicast a message, and return when it arrives at each host that it reaches."""
-        way, size = self._way(source, None), datagram_bytes(payload, self._mtu)
-        way.uncounted += size
-        sent = self._traffic.carry(way.hops, size, self.now)
-        return {host: sent + delay for host, delay in way.delays.items()}
+        path = self._path(source, None)
+        size = datagram_bytes(payload, self._mtu)
+        path.uncounted += size
+        sent = self._traffic.carry(path.hops, size, self.now)
+        return {host: sent + delay for host, delay in path.delays.items()}
 
     def _count(self) -> None:
-        for way in (way for way in self._ways.values() if way.uncounted):
-            for rule in way.rules:
-                self._counters[rule] += way.uncounted
-            way.uncounted = 0
+        for path in self._paths.values():
+            if path.uncounted:
+                for rule in path.rules:
+                    self._counters[rule] += path.uncounted
+                path.uncounted = 0
 
-    def _way(self, source: str, destination: str | None) -> _Way:
-        if not (way := self._ways.get((source, destination))):
-            way = _Way()
-            self._follow((source, self._network.hosts[source].switch), destination, way)
-            self._ways[source, destination] = way
-        return way
+    def _path(self, source: str, destination: str | None) -> _Path:
+        path = self._paths.get((source, destination))
+        if not path:
+            path = _Path()
+            self._follow((source, self._network.hosts[source].switch), destination, path)
+            self._paths[source, destination] = path
+        return path
 
-    def _follow(self, route: Route, destination: str | None, way: _Way) -> None:
-        """Note in `way` where every copy goes of a packet that has come by `route`."""
+    def _follow(self, route: Route, destination: str | None, path: _Path) -> None:
+        """Note in `path` where every copy goes of a packet that has come by `route`."""
         source, node = route[0], route[-1]
         if (route[-2], node) in self._failed or (node, route[-2]) in self._failed:
             return
-        way.hops.append((route[-2], node))
+        path.hops.append((route[-2], node))
         if node in self._network.hosts:
-            way.delays[node] = traffic.delay_of(self._network, route)
+            path.delays[node] = traffic.delay_of(self._network, route)
             return
-        rules = self._forwarding.get(
-            (node, None if destination == AUCTIONEER else source, destination)
-        )
+        matched_source = None if destination == AUCTIONEER else source
+        rules = self._forwarding.get((node, matched_source, destination))
         if not rules:
             return
-        way.rules.append(rule := rules[max(rules)])
+        rule = rules[max(rules)]  # the latest generation
+        path.rules.append(rule)
         if rule.kind is RuleKind.CONTROL:
-            ends = (AUCTIONEER, None) if source == AUCTIONEER else (None, AUCTIONEER)
-            way.rules.append(Rule(node, RuleKind.AUCTION, *ends))
+            if source == AUCTIONEER:
+                path.rules.append(Rule(node, RuleKind.AUCTION, source=AUCTIONEER))
+            else:
+                path.rules.append(Rule(node, RuleKind.AUCTION, destination=AUCTIONEER))
         for neighbour in rule.egress:
-            self._follow((*route, neighbour), destination, way)
+            self._follow((*route, neighbour), destination, path)

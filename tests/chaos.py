@@ -1,4 +1,4 @@
-"""Random fault schedules, and an audit of the runs that suffer them.
+"""Random fault schedules, and an audit of the runs that have them.
 
 python -m tests.chaos [--simulate] FIRST_SEED LAST_SEED
 """
@@ -23,7 +23,7 @@ from tests.harness import Flowbid
 
 ROUNDS = 5
 OWNERS = [f"o{number}" for number in range(1, 10)]
-LASTS = {"star": 850, "multicast": 500, "tree": 280}  # a calm round, in milliseconds
+ROUND_MILLISECONDS = {"star": 850, "multicast": 500, "tree": 280}  # without faults
 FORWARD = {"kind": "forward", "warmup_sessions": 1, "sessions": 2, "bidders": ["const", "rand"]}
 
 
@@ -86,7 +86,9 @@ def _faults(rng, network, overlay):
             [{"restart": "controller"}],
         ]
     )[: rng.choice([1, 2, 2])]
-    moments = sorted((rng.randint(1, ROUNDS), rng.randint(0, LASTS[overlay])) for _ in faults)
+    moments = sorted(
+        (rng.randint(1, ROUNDS), rng.randint(0, ROUND_MILLISECONDS[overlay])) for _ in faults
+    )
     return [
         {"round": round, "after": f"{after}ms", **fault}
         for (round, after), fault in zip(moments, faults, strict=True)
@@ -148,11 +150,13 @@ def audit_rules(run, simulated):
         assert listed.count("cookie=") == len(rules)
 
 
-def suffer(flowbid, seed, simulated):
+def run_and_audit(flowbid, seed, simulated):
     """Run a seed's schedule and audit it. Return its incidents."""
-    experiment = scenario_of(seed, file := flowbid.folder / f"{seed}.yaml")
+    file = flowbid.folder / f"{seed}.yaml"
+    experiment = scenario_of(seed, file)
     typed = "continue\nflows\n" if simulated else "continue\nsh sleep 3\nflows\ndpctl dump-flows\n"
-    run = flowbid.run("--cli", *["--simulate"] * simulated, scenario=file, typed=typed).ok()
+    backend = ["--simulate"] if simulated else []
+    run = flowbid.run("--cli", *backend, scenario=file, typed=typed).ok()
     assert run.summary["status"] == "completed"
     audit_books(run)
     audit_rules(run, simulated)
@@ -165,10 +169,11 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--simulate", action="store_true")
     parser.add_argument("seeds", type=int, nargs=2)
-    given, incidents = parser.parse_args(), Counter()
+    given = parser.parse_args()
+    incidents = Counter()
     command = Flowbid(Path(tempfile.mkdtemp(prefix="chaos-")))  # kept, to look into a failure
     print("Runs are in", command.folder)
     for number in range(given.seeds[0], given.seeds[1] + 1):
         print(number, end=" ", flush=True)
-        incidents += suffer(command, number, given.simulate)
+        incidents += run_and_audit(command, number, given.simulate)
     print("\nAll passed, with these incidents:", dict(incidents.most_common()))

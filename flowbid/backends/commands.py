@@ -16,8 +16,8 @@ from flowbid_core.errors import suggest
 
 class Commands(cmd.Cmd):
     driver: Driver
-    _player: threading.Thread | None = None
-    _rounds_to_play = 0
+    _runner: threading.Thread | None = None
+    _rounds_left = 0
     intro = "\nCommands: step [N], continue, auction, overlay, flows [SWITCH], cost, help, exit"
 
     def preloop(self) -> None:
@@ -37,26 +37,26 @@ class Commands(cmd.Cmd):
             sys.stdout.flush()
 
     def do_step(self, line: str) -> None:
-        """Play one round, or N. Its overlay stays up. With &, type on. Usage: step [N] [&]"""
+        """Run one round, or N. Its overlay stays up. & keeps the prompt. Usage: step [N] [&]"""
         count = line.strip().removesuffix("&").strip() or "1"
         if count.isdecimal():
-            self._play(int(count), line)
+            self._run(int(count), line)
         else:
             print("usage: step [N] [&]")
 
     def do_continue(self, line: str) -> None:
-        """Play the remaining rounds. Ctrl-C pauses after the current one. Usage: continue [&]"""
-        self._play(sys.maxsize, line)
+        """Run the remaining rounds. Ctrl-C pauses after the current one. Usage: continue [&]"""
+        self._run(sys.maxsize, line)
 
     def do_wait(self, _line: str) -> None:
         """Wait for the rounds that were started with &. Ctrl-C pauses after the current one."""
         with signals.handling(signal.SIGINT, self._pause):
-            if self._player:
-                self._player.join()
+            if self._runner:
+                self._runner.join()
 
     def postloop(self) -> None:
-        self._rounds_to_play = 0
-        if not self.driver.injector.damage.stranded_consumer():
+        self._rounds_left = 0
+        if not self.driver.injector.damage.unreachable_consumer():
             self.do_wait("")
 
     def do_auction(self, _line: str) -> None:
@@ -77,7 +77,8 @@ class Commands(cmd.Cmd):
 
     def do_flows(self, line: str) -> None:
         """Explain the rules of every switch, or of one by name or label. Usage: flows [SWITCH]"""
-        network, wanted = self.driver.network, line.strip().casefold()
+        network = self.driver.network
+        wanted = line.strip().casefold()
         switches = [
             name
             for name, switch in network.switches.items()
@@ -86,43 +87,44 @@ class Commands(cmd.Cmd):
         if not switches:
             print(f"there is no switch {line.strip()}; {suggest(wanted, network.switches)}")
             return
-        flows, out = self.driver.backend.flows(), tables.console()
+        flows = self.driver.backend.flows()
+        out = tables.console()
         for name in switches:
             rules = (flow for flow in flows if flow.switch == name)
             out.print(views.flows(network.title(name), rules, self.driver.results.measured), "")
 
     def _last_round(self) -> Round | None:
         if not self.driver.results.rounds:
-            print("No round has been played yet; type step.")
+            print("No round has run yet; type step.")
             return None
         return self.driver.results.rounds[-1]
 
-    def _play(self, count: int, line: str) -> None:
-        if self._player and self._player.is_alive():
-            print("Rounds are being played already; type wait.")
-        elif consumer := self.driver.injector.damage.stranded_consumer():
+    def _run(self, count: int, line: str) -> None:
+        if self._runner and self._runner.is_alive():
+            print("Rounds are running already; type wait.")
+        elif consumer := self.driver.injector.damage.unreachable_consumer():
             print(f"No round can end while {consumer} is cut off from the auctioneer.")
         elif line.rstrip().endswith("&"):
-            self._rounds_to_play = count
-            self._in_background(self._play_rounds)
+            self._rounds_left = count
+            self._in_background(self._run_rounds)
         else:
-            self._rounds_to_play = count
+            self._rounds_left = count
             with signals.handling(signal.SIGINT, self._pause):
-                self._play_rounds()
+                self._run_rounds()
 
-    def _in_background(self, play: Callable[[], None]) -> None:
-        print("Only Mininet can play rounds while you type; leave out the &.")
+    def _in_background(self, work: Callable[[], None]) -> None:
+        print("Only Mininet can run rounds while you type; leave out the &.")
 
-    def _play_rounds(self) -> None:
-        while self._rounds_to_play > 0 and not self.driver.results.complete:
-            self._rounds_to_play -= 1
+    def _run_rounds(self) -> None:
+        while self._rounds_left > 0 and not self.driver.results.complete:
+            self._rounds_left -= 1
             self.driver.step()
         if self.driver.results.complete:
             print("The run is complete; exit saves its results.", flush=True)
 
     def _pause(self, _signal: int) -> None:
-        """Half a round cannot be taken back."""
-        self._rounds_to_play = 0
+        """Stop after this round, since half a round cannot be undone."""
+        self._rounds_left = 0
         os.write(1, b" Pausing after this round.\n")
 
 

@@ -19,10 +19,10 @@ Sink = Callable[[Notice], None]
 _NAMES_SHOWN = 10
 
 
-def too_long(round: int, limit: float, at_work: Iterable[str]) -> str:
+def too_long(round: int, limit: float, computing: Iterable[str]) -> str:
     """Say that a round has passed `timeouts.round`, and which hosts were still computing."""
     late = f"round {round} did not end in {format_duration(limit)} (timeouts.round)"
-    hosts = sorted(at_work)
+    hosts = sorted(computing)
     return f"{late}; still at work: {', '.join(hosts[:_NAMES_SHOWN])}" if hosts else late
 
 
@@ -39,7 +39,8 @@ class Timeline:
         self.begin(0)
 
     def begin(self, round: int) -> None:
-        self.round, self._began = round, self._clock()
+        self.round = round
+        self._began = self._clock()
 
     def __call__(self, notice: Notice) -> None:
         if isinstance(notice, Incident):
@@ -64,27 +65,29 @@ class Backend(FaultTarget, Protocol):
 
 
 class Driver:
-    """Plays an experiment's rounds on a backend whose reports reach `results`."""
+    """Runs an experiment's rounds on a backend whose reports reach `results`."""
 
     def __init__(self, experiment: Experiment, backend: Backend, results: Results) -> None:
         self.network = experiment.network
         self.backend = backend
         self.results = results
         repeats = Repeats(experiment.network, results.incidents)
-        backend.timeline.is_repeat = repeats.include
-        for owner in repeats.back:
+        backend.timeline.is_repeat = repeats.is_repeat
+        for owner in repeats.returned:
             backend.timeline(Incident("returned", owner))
         self.injector = FaultInjector(
             network=experiment.network,
             faults=experiment.scenario.events,
             seed=experiment.scenario.seed,
             target=backend,
-            tell=backend.timeline,
+            report=backend.timeline,
             past=results.incidents,
         )
 
     def step(self) -> None:
-        number, began, backend = self.results.played + 1, time.monotonic(), self.backend
+        backend = self.backend
+        number = self.results.played + 1
+        began = time.monotonic()
         backend.timeline.begin(number)
         self.injector.inject_round(number, backend.begin(number))
         backend.finish()

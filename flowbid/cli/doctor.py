@@ -1,6 +1,5 @@
-"""What this machine can do, and how to get the rest. What it vouches for, it has tried."""
+"""What this machine can do, and how to get the rest. It tries each feature in a run."""
 
-import itertools
 import os
 import subprocess
 import sys
@@ -73,7 +72,8 @@ def _way(privilege: Privilege) -> Finding:
 
 def _features() -> Iterator[Finding]:
     """One run tries them all. Only if that fails does each get its own, to say which it was."""
-    findings, ready = {}, []
+    findings = {}
+    ready = []
     for feature in _FEATURES:
         try:
             privilege = feature.require()
@@ -85,12 +85,13 @@ def _features() -> Iterator[Finding]:
             findings[feature] = Finding(feature.subject, None, text)
         else:
             ready.append(feature)
-    together = _try(itertools.chain(*(feature.arguments for feature in ready))) if ready else None
+    arguments = [argument for feature in ready for argument in feature.arguments]
+    together = _try(arguments) if ready else None
     for feature in ready:
         failure = together and _try(feature.arguments)
         text = failure or feature.describe()
         findings[feature] = Finding(feature.subject, not failure, text)
-    return map(findings.__getitem__, _FEATURES)
+    return (findings[feature] for feature in _FEATURES)
 
 
 def _needs_password(privilege: Privilege) -> bool:
@@ -104,7 +105,8 @@ def _try(arguments: Iterable[str]) -> str | None:
     """Run one round of a tiny scenario, and return why it failed, if it did."""
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "trial.yaml").write_text(_TRIAL)
-        inputs, labels = np.eye(32, dtype=np.float32), np.arange(32) % 2
+        inputs = np.eye(32, dtype=np.float32)
+        labels = np.arange(32) % 2
         np.savez(
             Path(folder, "data.npz"), x_train=inputs, y_train=labels, x_test=inputs, y_test=labels
         )

@@ -1,1 +1,1 @@
-"""Faults as experiments: the scenario's `events`, and how either backend is made to suffer them."""
+"""Faults as experiments: the scenario's `events`, and injecting them into either backend."""

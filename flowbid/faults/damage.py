@@ -1,4 +1,4 @@
-"""What the blows so far have left broken."""
+"""What the faults so far have left broken."""
 
 from flowbid_core.events import Incident
 from flowbid_core.messages import AUCTIONEER
@@ -23,26 +23,27 @@ class Damage:
         links = ((link.a, link.b) for link in self._network.links if self._down)
         return {(a, b) for a, b in links if not self._down.isdisjoint((a, b, f"{a} {b}"))}
 
-    def add(self, blow: Incident) -> None:
-        match blow.kind:
+    def add(self, incident: Incident) -> None:
+        match incident.kind:
             case "link_down" | "switch_down":
-                self._down.add(blow.subject)
+                self._down.add(incident.subject)
             case "link_up" | "switch_up":
-                self._down.discard(blow.subject)
+                self._down.discard(incident.subject)
             case "link_slow":
-                a, b = blow.subject.split()
-                self.bandwidths[a, b] = parse_bandwidth(blow.detail)
+                a, b = incident.subject.split()
+                self.bandwidths[a, b] = parse_bandwidth(incident.detail)
             case "crash":
-                self.crashed.add(blow.subject)
+                self.crashed.add(incident.subject)
             case "leave":
-                self.left.add(blow.subject)
+                self.left.add(incident.subject)
             case "join":
-                self.crashed.discard(blow.subject)
-                self.left.discard(blow.subject)
+                self.crashed.discard(incident.subject)
+                self.left.discard(incident.subject)
 
-    def stranded_consumer(self) -> str | None:
+    def unreachable_consumer(self) -> str | None:
         """Return a consumer that cannot reach the auctioneer, without which no round can end."""
-        if not (failed := self.failed):
+        failed = self.failed
+        if not failed:
             return None
         paths = ShortestPaths(self._network.without(failed))
         return next(

@@ -1,4 +1,4 @@
-"""Dealing the scenario's blows to a backend."""
+"""Injecting the scenario's faults into a backend."""
 
 from collections.abc import Callable, Iterable, Sequence
 from typing import Protocol
@@ -14,7 +14,7 @@ from topology.network import Hop, Network
 
 
 class FaultTarget(Protocol):
-    """What a backend lets be done to it."""
+    """The faults that a backend can apply."""
 
     def pause(self, seconds: float) -> None:
         """Let the round go on until so long after its models began to leave, or until its end."""
@@ -22,7 +22,7 @@ class FaultTarget(Protocol):
     def set_links(self, links: Sequence[Hop], up: bool) -> None: ...
 
     def amend(self, amend: Amend) -> None:
-        """Set these bandwidths, and tell the controller."""
+        """Set these bandwidths, and report the controller."""
 
     def crash(self, owner: str) -> None: ...
 
@@ -35,7 +35,7 @@ class FaultTarget(Protocol):
 
 
 class FaultInjector:
-    """A run that resumes is given its `past` incidents, and is broken again as it was."""
+    """A run that resumes is given its `past` incidents, and applies their effects again."""
 
     def __init__(
         self,
@@ -43,16 +43,17 @@ class FaultInjector:
         faults: Sequence[Fault],
         seed: int,
         target: FaultTarget,
-        tell: Callable[[Incident], None],
+        report: Callable[[Incident], None],
         past: Iterable[Incident],
     ) -> None:
         self.damage = Damage(network)
-        self._faults, self._seed = faults, seed
+        self._faults = faults
+        self._seed = seed
         self._target = target
-        self._tell = tell
-        away = [Incident("leave", owner) for owner in sorted(schedule.latecomers(self._faults))]
-        for blow in (*away, *past):
-            self.damage.add(blow)
+        self._report = report
+        away = [Incident("leave", owner) for owner in sorted(schedule.initially_absent(faults))]
+        for incident in (*away, *past):
+            self.damage.add(incident)
         if self.damage.left or self.damage.bandwidths:
             self._amend()
         target.set_links(sorted(self.damage.failed), up=False)
@@ -60,36 +61,38 @@ class FaultInjector:
             target.crash(owner)
 
     def inject_round(self, round: int, winners: Sequence[str]) -> None:
-        """Deal this round's blows, each at its time."""
+        """Inject this round's faults, each at its time."""
         for place, fault in enumerate(self._faults):
             if fault.round == round:
                 self._target.pause(fault.after)
-                for blow in schedule.blows_of(fault, self._choose(fault, place, winners)):
-                    self.inject(blow)
+                for incident in schedule.incidents_of(fault, self._choose(fault, place, winners)):
+                    self.inject(incident)
 
-    def inject(self, blow: Incident) -> None:
-        target, before = self._target, self.damage.failed
-        self.note(blow)
-        match blow.kind:
+    def inject(self, incident: Incident) -> None:
+        target = self._target
+        before = self.damage.failed
+        self.record(incident)
+        match incident.kind:
             case "crash":
-                target.crash(blow.subject)
+                target.crash(incident.subject)
             case "straggle":
-                target.stall(blow.subject, parse_duration(blow.detail))
+                target.stall(incident.subject, parse_duration(incident.detail))
             case "restart":
                 target.restart_controller()
             case "join":
-                target.revive(blow.subject)
+                target.revive(incident.subject)
                 self._amend()
             case "leave" | "link_slow":
                 self._amend()
             case _:
                 failed = self.damage.failed
-                target.set_links(sorted(failed ^ before), up=failed < before)
+                changed = failed.symmetric_difference(before)
+                target.set_links(sorted(changed), up=len(failed) < len(before))
 
-    def note(self, blow: Incident) -> None:
-        """Take in a blow, which may be one that the user has dealt."""
-        self.damage.add(blow)
-        self._tell(blow)
+    def record(self, incident: Incident) -> None:
+        """Record a fault, which may be one that the user caused."""
+        self.damage.add(incident)
+        self._report(incident)
 
     def _choose(self, fault: Fault, place: int, winners: Sequence[str]) -> list[str]:
         alive = [winner for winner in winners if winner not in self.damage.crashed]

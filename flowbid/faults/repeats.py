@@ -1,4 +1,4 @@
-"""The reactions that come a second time when a resumed run is broken again as it was."""
+"""The incidents that come a second time when a resumed run applies its past faults again."""
 
 from collections.abc import Iterable
 
@@ -12,10 +12,11 @@ _OF_LINKS = "link_down", "link_up", "switch_down", "switch_up"
 
 
 class Repeats:
-    """`back` has the owners that were absent only for being slow, and so are absent no longer."""
+    """`returned` has the owners that were absent only for being slow, and so are no longer."""
 
     def __init__(self, network: Network, past: Iterable[Incident]) -> None:
-        damage, absent = Damage(network), set[str]()
+        damage = Damage(network)
+        absent: set[str] = set()
         self._rerouted = False
         for incident in past:
             damage.add(incident)
@@ -29,9 +30,9 @@ class Repeats:
         if damage.failed:
             paths = ShortestPaths(network.without(damage.failed))
             self._absent |= {owner for owner in absent if not paths.connected(AUCTIONEER, owner)}
-        self.back = sorted(absent - self._absent)
+        self.returned = sorted(absent - self._absent)
 
-    def include(self, incident: Incident) -> bool:
+    def is_repeat(self, incident: Incident) -> bool:
         """Ask this of each new incident, in order."""
         if incident.kind in _OF_LINKS:
             self._rerouted = False

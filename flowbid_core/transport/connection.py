@@ -16,7 +16,7 @@ from typing import Protocol
 from flowbid_core import wire
 from flowbid_core.messages import Message
 
-_REDIALS = 4
+_CONNECT_RETRIES = 4
 _SO_MAX_PACING_RATE = 47
 
 
@@ -24,22 +24,22 @@ _SO_MAX_PACING_RATE = 47
 class Limits:
     """The `bytes` of the largest message, and the seconds that sent data may go unanswered.
 
-    With `redial`, a call that goes unanswered for so many seconds is made again, where TCP would
-    wait for one second. `multicast` is the size of a message that may come in datagrams.
+    With `connect_retry`, an attempt to connect is made again after so many seconds, where TCP
+    would wait for one second. `multicast` is the size of a message that may come in datagrams.
     """
 
     bytes: int
     timeout: float
-    redial: float | None = None
+    connect_retry: float | None = None
     multicast: int = 0
 
 
 class Listener(Protocol):
-    def heard(self, line: Connection, message: Message) -> None:
-        """May raise ProtocolError, which ends the line."""
+    def on_message(self, connection: Connection, message: Message) -> None:
+        """May raise ProtocolError, which ends the connection."""
 
-    def ended(self, line: Connection, error: Exception) -> None:
-        """Called once, unless the line was closed on purpose."""
+    def on_end(self, connection: Connection, error: Exception) -> None:
+        """Called once, unless the connection was closed on purpose."""
 
 
 class Connection:
@@ -56,21 +56,22 @@ class Connection:
         self._pace: int | None = None
         self._blocked = True
         self._closed = False
-        self._alarm: asyncio.TimerHandle | None = None
+        self._retry_timer: asyncio.TimerHandle | None = None
         self._expect(wire.LENGTH.size, self._take_length)
 
-    def answer(self, sock: socket.socket) -> None:
-        self._adopt(sock)
+    def accept(self, sock: socket.socket) -> None:
+        self._set_socket(sock)
         self._open()
 
-    def dial(self, address: tuple[str, int], redials: int = _REDIALS) -> None:
-        self._adopt(socket.socket())
+    def connect(self, address: tuple[str, int], retries: int = _CONNECT_RETRIES) -> None:
+        self._set_socket(socket.socket())
         if (status := self._socket.connect_ex(address)) not in (0, errno.EINPROGRESS):
             self._end(OSError(status, os.strerror(status)))
             return
         self._loop.add_writer(self._socket.fileno(), self._open)
-        if self._limits.redial and redials:
-            self._alarm = self._loop.call_later(self._limits.redial, self._redial, address, redials)
+        if self._limits.connect_retry and retries:
+            delay = self._limits.connect_retry
+            self._retry_timer = self._loop.call_later(delay, self._retry, address, retries)
 
     def send(self, frame: bytearray, pace: int | None = None) -> None:
         if self._closed:
@@ -87,10 +88,10 @@ class Connection:
         if not self._closed:
             self._closed = True
             self._outbox.clear()
-            self._expect(0, lambda _: None)  # or it would hold itself, and half a model
+            self._expect(0, lambda _: None)  # or a reference cycle would keep half a model
             self._release()
 
-    def _adopt(self, sock: socket.socket) -> None:
+    def _set_socket(self, sock: socket.socket) -> None:
         self._socket = sock
         sock.setblocking(False)
         sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
@@ -103,21 +104,21 @@ class Connection:
         rate = min(self._pace or 2**31 - 1, 2**31 - 1)
         self._socket.setsockopt(socket.SOL_SOCKET, _SO_MAX_PACING_RATE, rate)
 
-    def _redial(self, address: tuple[str, int], redials: int) -> None:
+    def _retry(self, address: tuple[str, int], retries: int) -> None:
         self._release()
-        self.dial(address, redials - 1)
+        self.connect(address, retries - 1)
 
     def _release(self) -> None:
-        if self._alarm:
-            self._alarm.cancel()
+        if self._retry_timer:
+            self._retry_timer.cancel()
         self._loop.remove_reader(self._socket.fileno())
         self._loop.remove_writer(self._socket.fileno())
         self._socket.close()
 
     def _open(self) -> None:
-        """A call that failed shows at the first read or write."""
-        if self._alarm:
-            self._alarm.cancel()
+        """A failure to connect shows at the first read or write."""
+        if self._retry_timer:
+            self._retry_timer.cancel()
         self._loop.add_reader(self._socket.fileno(), self._read)
         self._loop.add_writer(self._socket.fileno(), self._write)
         self._write()
@@ -126,8 +127,10 @@ class Connection:
         try:
             with contextlib.suppress(BlockingIOError):
                 while self._outbox:
-                    self._outbox[0] = self._outbox[0][self._socket.send(self._outbox[0]) :]
-                    if self._outbox[0]:
+                    frame = self._outbox[0]
+                    sent = self._socket.send(frame)
+                    if sent < len(frame):
+                        self._outbox[0] = frame[sent:]
                         break
                     self._outbox.popleft()
         except OSError as error:
@@ -140,7 +143,8 @@ class Connection:
         self._blocked = bool(self._outbox)
 
     def _expect(self, size: int, take: Callable[[bytearray], None]) -> None:
-        self._buffer, self._take = bytearray(size), take
+        self._buffer = bytearray(size)
+        self._take = take
         self._rest = memoryview(self._buffer)
 
     def _read(self) -> None:
@@ -171,9 +175,9 @@ class Connection:
 
     def _take_body(self, body: bytearray) -> None:
         self._expect(wire.LENGTH.size, self._take_length)
-        self._listener.heard(self, wire.decode(body, Message))
+        self._listener.on_message(self, wire.decode(body, Message))
 
     def _end(self, error: Exception) -> None:
         if not self._closed:
             self.close()
-            self._loop.call_soon(self._listener.ended, self, error)  # never within a `send`
+            self._loop.call_soon(self._listener.on_end, self, error)  # never within a `send`

@@ -7,7 +7,6 @@ stays within two blocks of the slowest answer, which keeps the members' buffers 
 
 import array
 import contextlib
-import itertools
 import math
 import socket
 import struct
@@ -19,7 +18,7 @@ from flowbid_core.messages import Message, Missing, Repair, Sent
 from flowbid_core.transport import buffers
 
 ALL_HOSTS = "224.0.0.1"
-"""Every host listens to this group unasked, so the switches alone decide who hears."""
+"""Every host is always in this group, so the switches alone decide who receives."""
 
 _HEADER = struct.Struct("!II")  # the round, and the datagram's index
 HEADERS = 28 + _HEADER.size
@@ -87,49 +86,54 @@ class Sender:
         self._round = message.round
         self._body = wire.body_of(wire.encode(message))
         self._patience = patience
-        self._owed = dict.fromkeys(members, 0)  # the markers that each has yet to answer
-        self._laggards: set[str] = set()
+        self._unanswered = dict.fromkeys(members, 0)  # the markers that each has yet to answer
+        self._slow: set[str] = set()
         self._answers: SimpleQueue[tuple[str, Missing | None]] = SimpleQueue()
 
     def answer(self, member: str, missing: Missing) -> None:
-        if member in self._owed and missing.round == self._round:
+        if member in self._unanswered and missing.round == self._round:
             self._answers.put((member, missing))
 
     def release(self, member: str) -> None:
         """Wait no longer for a member that is gone."""
-        if member in self._owed:
+        if member in self._unanswered:
             self._answers.put((member, None))
 
     def run(self, sock: socket.socket, tell: Tell) -> None:
-        round, group = self._round, (ALL_HOSTS, sock.getsockname()[1])
+        round = self._round
+        group = ALL_HOSTS, sock.getsockname()[1]
         size = _path_mtu(group) - HEADERS
         pieces = [self._body[at : at + size] for at in range(0, len(self._body), size)]
-        for start in range(0, len(pieces), _BLOCK_BYTES // size):
-            self._keep_in_step(pieces, tell)
-            block = range(start, len(pieces))[: _BLOCK_BYTES // size]
+        per_block = _BLOCK_BYTES // size
+        for start in range(0, len(pieces), per_block):
+            self._wait_for_slowest(pieces, tell)
+            block = range(start, min(start + per_block, len(pieces)))
             for index in block:
                 sock.sendto(_HEADER.pack(round, index) + pieces[index], group)
-            for member in self._owed:
-                self._owed[member] += 1
-            tell(tuple(self._owed), Sent(round, block.start, block.stop, len(pieces)))
-        while any(self._owed.values()):
-            self._repair(*self._answers.get(), pieces, tell)
-        self._owed = {}
+            for member in self._unanswered:
+                self._unanswered[member] += 1
+            tell(tuple(self._unanswered), Sent(round, block.start, block.stop, len(pieces)))
+        while any(self._unanswered.values()):
+            member, missing = self._answers.get()
+            self._repair(member, missing, pieces, tell)
+        self._unanswered = {}
 
-    def _keep_in_step(self, pieces: Sequence[memoryview], tell: Tell) -> None:
-        while behind := {m for m, owed in self._owed.items() if owed > 1} - self._laggards:
+    def _wait_for_slowest(self, pieces: Sequence[memoryview], tell: Tell) -> None:
+        while behind := {m for m, markers in self._unanswered.items() if markers > 1} - self._slow:
             try:
-                self._repair(*self._answers.get(timeout=self._patience), pieces, tell)
+                member, missing = self._answers.get(timeout=self._patience)
             except Empty:
-                self._laggards |= behind
+                self._slow |= behind
+            else:
+                self._repair(member, missing, pieces, tell)
 
     def _repair(
         self, member: str, missing: Missing | None, pieces: Sequence[memoryview], tell: Tell
     ) -> None:
         if not missing:
-            self._owed.pop(member, None)
-        elif self._owed.get(member):
-            self._owed[member] -= 1
+            self._unanswered.pop(member, None)
+        elif self._unanswered.get(member):
+            self._unanswered[member] -= 1
             asked = missing.indexes[:_MOST_IN_A_BLOCK]
             if lost := {i: bytes(pieces[i]) for i in asked if 0 <= i < len(pieces)}:
                 tell((member,), Repair(self._round, lost))
@@ -144,26 +148,29 @@ class Receiver:
         self._address = address
         self._pieces: dict[int, bytes] = {}
         self._count = 0
-        self._whole = False
+        self._complete = False
 
-    def hear(self, sent: Sent) -> Missing:
-        if self._whole:  # the last block was read along with the one before
+    def missing(self, sent: Sent) -> Missing:
+        """Read the block that has been sent, and return what is lacking of it."""
+        if self._complete:  # the last block was read along with the one before
             return Missing(sent.round, ())
         self._count = sent.count
         block = range(sent.start, min(sent.stop, sent.start + _MOST_IN_A_BLOCK))
         for sock in self._sockets:
             self._drain(sock, sent.round)
-        return Missing(sent.round, tuple(itertools.filterfalse(self._pieces.__contains__, block)))
+        return Missing(sent.round, tuple(index for index in block if index not in self._pieces))
 
-    def mend(self, repair: Repair) -> None:
+    def repair(self, repair: Repair) -> None:
         for index, piece in repair.pieces.items():
             self._keep(index, piece)
 
     def take(self) -> bytes | None:
-        """Return the message's body once, as soon as it is whole."""
-        if self._whole or not 0 < self._count <= len(self._pieces):
+        """Return the message's body once, as soon as it is complete."""
+        if self._complete or not 0 < self._count <= len(self._pieces):
             return None
-        pieces, self._pieces, self._whole = self._pieces, {}, True
+        pieces = self._pieces
+        self._pieces = {}
+        self._complete = True
         return b"".join(pieces[index] for index in sorted(pieces))
 
     def _drain(self, sock: socket.socket, wanted: int) -> None:

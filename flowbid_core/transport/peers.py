@@ -1,8 +1,8 @@
 """A host's connections to its peers.
 
-Hosts call the auctioneer, consumers call their winners, and a winner calls its relay. Whoever is
-called answers on the connection that the caller last opened. Any other connection may come, send
-nonsense and go: it is refused, and costs the run nothing.
+Hosts connect to the auctioneer, consumers to their winners, and a winner to its relay. A host
+answers on the connection that its client opened last. What comes on any other connection is
+refused, and does not disturb the run.
 """
 
 import asyncio
@@ -33,12 +33,12 @@ from flowbid_core.units import format_duration
 # Wireshark takes these for no other protocol.
 MODEL_PORT = 7100
 AUCTION_PORT = 7101
-WORDS_LIMIT = 2**23
+MESSAGE_LIMIT = 2**23
 """The bytes of the largest message, apart from any weights in it."""
 
 BROKEN = "its connection broke"
 
-_MOST_CALLS = 8  # from one peer at a time
+_MOST_ACCEPTED = 8  # from one peer at a time
 _GREETINGS = Join, Listing, Rejoin
 
 
@@ -52,19 +52,19 @@ def listen(host: str) -> socket.socket:
 
 
 class Transport:
-    """`callers` are the peers that `host` answers, and never calls."""
+    """`clients` are the peers that connect to `host`, and that it never connects to."""
 
     _loop: asyncio.AbstractEventLoop
     _deliver: Callable[[Input | Refused], None]
 
     def __init__(
-        self, host: str, addresses: Mapping[str, str], callers: Collection[str], limits: Limits
+        self, host: str, addresses: Mapping[str, str], clients: Collection[str], limits: Limits
     ) -> None:
         self._host = host
         self._addresses = addresses
-        self._callers = callers
+        self._clients = clients
         self._limits = limits
-        self._lines: dict[str, Connection] = {}  # the one that each peer is spoken to on
+        self._current: dict[str, Connection] = {}  # the one that `send` uses for each peer
         self._others: defaultdict[str, list[Connection]] = defaultdict(list)
         self._framed: tuple[Message, bytearray] | None = None
         self._datagrams = (
@@ -79,49 +79,54 @@ class Transport:
         listener: socket.socket,
         deliver: Callable[[Input | Refused], None],
     ) -> None:
-        self._loop, self._deliver = loop, deliver
+        self._loop = loop
+        self._deliver = deliver
         listener.setblocking(False)
         loop.add_reader(listener.fileno(), self._accept, listener)
 
     def send(self, send: Send) -> None:
-        """What is meant for a caller that has gone is dropped."""
-        if line := self._line_to(send.to):
-            line.send(self._frame(send.message), send.pace)
+        """What is meant for a client that has gone is dropped."""
+        if connection := self._connection_to(send.to):
+            connection.send(self._frame(send.message), send.pace)
 
     def multicast(self, order: Multicast) -> None:
-        sock, sender = self._datagrams[0], multicast.Sender(order.message, order.to, order.patience)
-        self._sender, lines = sender, {member: self._line_to(member) for member in order.to}
+        sender = multicast.Sender(order.message, order.to, order.patience)
+        self._sender = sender
+        connections = {member: self._connection_to(member) for member in order.to}
 
         def tell(members: Collection[str], message: Message) -> None:
-            for line in filter(None, map(lines.get, members)):
-                line.send(self._frame(message))
+            for connection in filter(None, map(connections.get, members)):
+                connection.send(self._frame(message))
+
+        def tell_from_thread(members: Collection[str], message: Message) -> None:
+            self._loop.call_soon_threadsafe(tell, members, message)
 
         # The datagrams leave while the connections are being made.
-        post = self._loop.call_soon_threadsafe
-        sending = self._loop.run_in_executor(None, sender.run, sock, lambda *a: post(tell, *a))
+        sending = self._loop.run_in_executor(None, sender.run, self._datagrams[0], tell_from_thread)
         sending.add_done_callback(lambda done: done.result())  # which raises what the thread did
 
     def hang_up(self, peer: str) -> None:
-        for line in filter(None, (self._lines.get(peer), *self._others.pop(peer, ()))):
-            line.close()
-            self._forget(line)
+        for connection in filter(None, (self._current.get(peer), *self._others.pop(peer, ()))):
+            connection.close()
+            self._forget(connection)
 
-    def heard(self, line: Connection, message: Message) -> None:
-        if self._lines.get(line.peer) is not line and not self._admit(line, message):
+    def on_message(self, connection: Connection, message: Message) -> None:
+        peer = connection.peer
+        if self._current.get(peer) is not connection and not self._admit(connection, message):
             reason = "came on a connection that is not its sender's own"
-            self._deliver(Received(line.peer, message).refused_by(self._host, reason))
+            self._deliver(Received(peer, message).refused_by(self._host, reason))
         elif isinstance(message, Missing) and self._sender:
-            self._sender.answer(line.peer, message)
-        elif isinstance(message, Sent | Repair) and line.peer in self._callers and self._datagrams:
-            self._piece_together(line, message)
+            self._sender.answer(peer, message)
+        elif isinstance(message, Sent | Repair) and peer in self._clients and self._datagrams:
+            self._reassemble(connection, message)
         else:
-            self._deliver(Received(line.peer, message))
+            self._deliver(Received(peer, message))
 
-    def ended(self, line: Connection, error: Exception) -> None:
+    def on_end(self, connection: Connection, error: Exception) -> None:
         if isinstance(error, wire.ProtocolError):
-            self._deliver(Refused(self._host, line.peer, str(error)))
-        if self._forget(line):
-            self._deliver(Lost(line.peer, self._explain(error)))
+            self._deliver(Refused(self._host, connection.peer, str(error)))
+        if self._forget(connection):
+            self._deliver(Lost(connection.peer, self._explain(error)))
 
     @functools.cached_property
     def _names(self) -> dict[str, str]:
@@ -132,60 +137,63 @@ class Transport:
             self._framed = message, wire.encode(message)
         return self._framed[1]
 
-    def _line_to(self, peer: str) -> Connection | None:
-        if peer not in self._lines and peer not in self._callers and peer in self._addresses:
-            line = self._lines[peer] = Connection(peer, self._loop, self._limits, self)
-            line.dial((self._addresses[peer], port_of(peer)))
-        return self._lines.get(peer)
+    def _connection_to(self, peer: str) -> Connection | None:
+        if peer not in self._current and peer not in self._clients and peer in self._addresses:
+            connection = self._current[peer] = Connection(peer, self._loop, self._limits, self)
+            connection.connect((self._addresses[peer], port_of(peer)))
+        return self._current.get(peer)
 
     def _accept(self, listener: socket.socket) -> None:
         try:
             sock, (address, _) = listener.accept()
         except BlockingIOError, ConnectionError:
             return
-        line = Connection(self._names.get(address, address), self._loop, self._limits, self)
-        calls = self._others[line.peer]
-        calls.append(line)
-        if len(calls) > _MOST_CALLS:
-            calls.pop(0).close()
-        line.answer(sock)
+        connection = Connection(self._names.get(address, address), self._loop, self._limits, self)
+        accepted = self._others[connection.peer]
+        accepted.append(connection)
+        if len(accepted) > _MOST_ACCEPTED:
+            accepted.pop(0).close()
+        connection.accept(sock)
 
-    def _admit(self, line: Connection, message: Message) -> bool:
+    def _admit(self, connection: Connection, message: Message) -> bool:
         """Whether a connection that somebody opened may carry this. It may become their own."""
         if self._host == AUCTIONEER:
             opens = isinstance(message, _GREETINGS)
-        elif line.peer in self._callers:
+        elif connection.peer in self._clients:
             opens = isinstance(message, GlobalModel | Sent)
-        else:  # only an owner has both callers and children
-            return bool(self._callers) and isinstance(message, Update)
-        if opens and line.peer in self._callers:
-            self._others[line.peer].remove(line)
-            if former := self._lines.get(line.peer):
+        else:  # only an owner has both clients and children
+            return bool(self._clients) and isinstance(message, Update)
+        if opens and connection.peer in self._clients:
+            self._others[connection.peer].remove(connection)
+            if former := self._current.get(connection.peer):
                 former.close()
-            self._lines[line.peer] = line
-        return self._lines.get(line.peer) is line
+            self._current[connection.peer] = connection
+        return self._current.get(connection.peer) is connection
 
-    def _piece_together(self, line: Connection, part: Sent | Repair) -> None:
-        if not self._receiver or self._receiver[0] is not line:
-            address = self._addresses[line.peer]
-            self._receiver = line, multicast.Receiver(self._datagrams, address, self._limits.bytes)
+    def _reassemble(self, connection: Connection, part: Sent | Repair) -> None:
+        if not self._receiver or self._receiver[0] is not connection:
+            address = self._addresses[connection.peer]
+            self._receiver = (
+                connection,
+                multicast.Receiver(self._datagrams, address, self._limits.bytes),
+            )
         _, receiver = self._receiver
         if isinstance(part, Sent):
-            line.send(wire.encode(receiver.hear(part)))
+            connection.send(wire.encode(receiver.missing(part)))
         else:
-            receiver.mend(part)
+            receiver.repair(part)
         if body := receiver.take():
-            self._deliver(Received(line.peer, wire.decode(body, Message)))
+            self._deliver(Received(connection.peer, wire.decode(body, Message)))
 
-    def _forget(self, line: Connection) -> bool:
+    def _forget(self, connection: Connection) -> bool:
         """Return whether this was its peer's own connection."""
-        if line in self._others.get(line.peer, ()):
-            self._others[line.peer].remove(line)
-        if self._lines.get(line.peer) is not line:
+        if connection in self._others.get(connection.peer, ()):
+            self._others[connection.peer].remove(connection)
+        if self._current.get(connection.peer) is not connection:
             return False
-        del self._lines[line.peer]
+        del self._current[connection.peer]
         if self._sender:
-            self._sender.release(line.peer)
+            self._sender.release(connection.peer)
         return True
 
     def _explain(self, error: Exception) -> str:

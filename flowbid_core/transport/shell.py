@@ -58,24 +58,25 @@ def fail(error: RunError, supervisor: Channel[Order]) -> NoReturn:
 class Shell:
     """All but heavy work is done on one thread, so a message wakes its host once."""
 
-    def __init__(self, name: str, exchange: Transport, supervisor: Channel[Order]) -> None:
-        self.tidy: Callable[[], None] = lambda: None  # after work, and after its round
+    def __init__(self, name: str, transport: Transport, supervisor: Channel[Order]) -> None:
+        self.free_memory: Callable[[], None] = lambda: None  # called after work and its round
         self._has_worked = False
         self._name = name
-        self._exchange = exchange
+        self._transport = transport
         self._supervisor = supervisor
         self._loop = asyncio.new_event_loop()
         # Niceness is a thread's own: one host's training must not hold up another's transfer.
         self._worker = ThreadPoolExecutor(1, initializer=os.nice, initargs=(5,))
 
     def serve(self, agent: Agent, outside: Outside, listener: socket.socket) -> NoReturn:
-        self._agent, loop, supervisor = agent, self._loop, self._supervisor
+        loop, supervisor = self._loop, self._supervisor
+        self._agent = agent
         self._outside = outside
         loop.set_exception_handler(
             lambda _, context: fail(blame(self._name, context["exception"]), supervisor)
         )
         loop.add_reader(supervisor.socket.fileno(), lambda: self._deliver(supervisor.receive()))
-        self._exchange.open(loop, listener, self._deliver)
+        self._transport.open(loop, listener, self._deliver)
         self._deliver(Start())
         loop.run_forever()
         raise RunError(f"{self._name}'s event loop was stopped")
@@ -92,13 +93,13 @@ class Shell:
             sys.stdout.flush()  # what a plug-in printed; these processes never exit in order
             match action:
                 case Send():
-                    self._exchange.send(action)
+                    self._transport.send(action)
                 case Multicast():
-                    self._exchange.multicast(action)
+                    self._transport.multicast(action)
                 case Wake(seconds, alarm):
                     self._loop.call_later(seconds, self._deliver, Woken(alarm))
                 case HangUp(peer):
-                    self._exchange.hang_up(peer)
+                    self._transport.hang_up(peer)
                 case Compute():
                     self._supervisor.send(Computing(self._name, begun=True))
                     self._worker.submit(action.run).add_done_callback(self._computed)
@@ -108,7 +109,7 @@ class Shell:
                     self._supervisor.send(action)
                     if self._has_worked:
                         self._has_worked = False
-                        self._loop.call_soon(self.tidy)
+                        self._loop.call_soon(self.free_memory)
                 case HandedOver(state):
                     self._supervisor.send(HandedOver(state, self._outside.dump()))
                     os._exit(STOPPED)
@@ -119,4 +120,4 @@ class Shell:
         self._has_worked = True
         self._supervisor.send(Computing(self._name, begun=False))
         self._loop.call_soon_threadsafe(lambda: self._deliver(work.result()))
-        self._loop.call_soon_threadsafe(self.tidy)
+        self._loop.call_soon_threadsafe(self.free_memory)

@@ -28,32 +28,42 @@ class Costing:
         closed: Closed,
         plans: Collection[OverlayPlan],
         counts: Mapping[Rule, int],
-        transfer: tuple[Task, float],
+        task: Task,
+        sent_at: float,
         span: tuple[float, float],
     ) -> Iterator[CostCounted]:
-        """`transfer` is the task and when its model left, and `span` the time counted."""
+        """The task's model left at `sent_at`, and `counts` cover the time `span`."""
         network = self._network
         uploading = [_uploading(plan, closed.accepted[plan.consumer]) for plan in plans]
         control = _parts(meter.control_bytes(counts, network), network.consumers)
         background = _parts(meter.background_bytes(counts, network), network.consumers)
         scheduled = _parts(self.capacity.background_bytes(*span), network.consumers)
-        for name, predicted in self._predictor.predict(uploading, *transfer).items():
+        for name, predicted in self._predictor.predict(uploading, task, sent_at).items():
             measured = meter.link_bytes(counts, network, name)
+            used = {hop for hop, count in measured.items() if count} | predicted.links.keys()
             links = tuple(
-                LinkBytes(*hop, measured[hop] if self._measured else None, predicted.links[hop])
-                for hop in sorted({*+measured, *predicted.links}, key=in_reading_order)
+                LinkBytes(a, b, measured[a, b] if self._measured else None, predicted.links[a, b])
+                for a, b in sorted(used, key=in_reading_order)
             )
-            seconds = predicted.seconds, predicted.longest_seconds
-            others = control[name], background[name], scheduled[name]
-            yield CostCounted(closed.round, name, links, *others, *seconds)
+            yield CostCounted(
+                round=closed.round,
+                consumer=name,
+                links=links,
+                control_bytes=control[name],
+                background_bytes=background[name],
+                predicted_background_bytes=scheduled[name],
+                predicted_transfer_seconds=predicted.seconds,
+                longest_transfer_seconds=predicted.longest_seconds,
+            )
 
 
 def _uploading(plan: OverlayPlan, senders: Collection[str]) -> OverlayPlan:
-    """Only a tree hears of rejections before the round is over."""
+    """Only a relayed overlay is told of rejections before the round is over."""
     kept = set(senders)
     return replace(plan, parents={owner: to for owner, to in plan.parents.items() if owner in kept})
 
 
 def _parts(total: int, consumers: Sequence[str]) -> dict[str, int]:
+    """Split whole bytes as evenly as they go."""
     part, rest = divmod(total, len(consumers))
-    return {name: part + (place < rest) for place, name in enumerate(consumers)}
+    return {name: part + 1 if place < rest else part for place, name in enumerate(consumers)}

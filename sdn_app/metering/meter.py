@@ -17,16 +17,16 @@ class Meter:
         self._network = network
         self._fabric = fabric
         self._counted: dict[Rule, int] = {}
-        self._banked: Counter[Rule] = Counter()
+        self._saved: Counter[Rule] = Counter()
         self._polled: dict[Rule, int] = {}
         self._polled_at = 0.0
 
-    def bank(self, leaving: Collection[Rule]) -> None:
+    def save_counts(self, leaving: Collection[Rule]) -> None:
         """Keep what these rules have counted in this round, since deleting one loses that."""
         if any(rule.kind.table == COUNT for rule in leaving):
             counters = self._fabric.read(COUNT)
             last = {rule: counters[rule] for rule in leaving if rule in counters}
-            self._banked.update(growth(self._counted, last))
+            self._saved.update(growth(self._counted, last))
 
     def forget(self, removed: Iterable[Rule]) -> None:
         """A rule that comes back counts from zero."""
@@ -36,9 +36,11 @@ class Meter:
 
     def close_round(self) -> dict[Rule, int]:
         """Return what each counting rule has gained in this round."""
-        before, self._counted = self._counted, dict(self._fabric.read(COUNT))
-        gained, self._banked = self._banked, Counter()
-        gained.update(growth(before, self._counted))
+        counters = dict(self._fabric.read(COUNT))
+        gained = self._saved
+        gained.update(growth(self._counted, counters))
+        self._counted = counters
+        self._saved = Counter()
         return gained
 
     def poll(self, now: float) -> tuple[Counter[Pair], dict[Hop, float]]:
@@ -46,11 +48,12 @@ class Meter:
 
         The load is the rate of all but model traffic since the last poll.
         """
-        before, self._polled = self._polled, dict(self._fabric.read())
-        seconds, self._polled_at = max(now - self._polled_at, 1e-3), now
-        others = {
-            r: n for r, n in growth(before, self._polled).items() if r.kind not in MODEL_KINDS
-        }
+        counters = dict(self._fabric.read())
+        gained = growth(self._polled, counters)
+        seconds = max(now - self._polled_at, 1e-3)
+        self._polled = counters
+        self._polled_at = now
+        others = {rule: count for rule, count in gained.items() if rule.kind not in MODEL_KINDS}
         load = {hop: 8 * n / seconds for hop, n in _on_links(others, self._network).items()}
         moved: Counter[Pair] = Counter()
         for rule, count in growth(self._counted, self._polled).items():

@@ -4,7 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import pairwise, zip_longest
 
 from flowbid_core.messages import AUCTIONEER, Task
 from flowbid_core.transport import multicast
@@ -18,7 +18,7 @@ from topology.traffic import Finish, Traffic, framed_bytes
 
 @dataclass(frozen=True)
 class Prediction:
-    """`longest_seconds` is under the heaviest background; None where loss leaves time to luck."""
+    """`longest_seconds` is under the heaviest background; None where loss makes time random."""
 
     links: Counter[Hop]
     seconds: float
@@ -48,13 +48,15 @@ class Predictor:
             longest = self._seconds(plans, task, at, self._capacity.latest_finish)
         predictions = {}
         for plan in plans:
-            name, links = plan.consumer, self._links(plan, task)
+            name = plan.consumer
+            links = self._links(plan, task)
             lossy = any(self._network.neighbours[a][b].loss for a, b in links)
             predictions[name] = Prediction(links, likely[name], None if lossy else longest[name])
         return predictions
 
     def _links(self, plan: OverlayPlan, task: Task) -> Counter[Hop]:
-        links, size = Counter[Hop](), task.download_bytes
+        links = Counter[Hop]()
+        size = task.download_bytes
         if plan.multicast:
             links.update(dict.fromkeys(_tree(plan), datagram_bytes(size, self._mtu)))
         uploads = [(pair, task.model_bytes) for pair in plan.parents.items()]
@@ -67,7 +69,7 @@ class Predictor:
         reports = [(winner, plan.consumer) for winner in plan.winners]
         for pair in *reports, *((plan.consumer, owner) for owner in plan.parents):
             links.update(dict.fromkeys(pairwise(plan.route(*pair)), task.scale_bytes))
-        return +links
+        return +links  # without the zeros
 
     def _downloads(self, plan: OverlayPlan, size: int) -> Iterator[tuple[Pair, float]]:
         """Yield what TCP carries to each winner: the model, or what the multicast loses of it."""
@@ -88,38 +90,45 @@ class Predictor:
         self, plans: Sequence[OverlayPlan], size: int, at: float, finish: Finish
     ) -> dict[str, float]:
         """Return when each consumer's last winner has the model."""
-        links, datagrams = Traffic(finish), datagram_bytes(size, self._mtu)
+        links = Traffic(finish)
+        datagrams = datagram_bytes(size, self._mtu)
         spread = {p.consumer: links.carry(_tree(p), datagrams, at) for p in plans if p.multicast}
         done = {plan.consumer: at for plan in plans}
         for plan, pair, payload in _in_turns([(p, list(self._downloads(p, size))) for p in plans]):
-            name, round_trip = plan.consumer, self._round_trip(plan, pair)
-            dialled = max(spread.get(name, at), at + round_trip)
+            name = plan.consumer
+            round_trip = self._round_trip(plan, pair)
+            connected = max(spread.get(name, at), at + round_trip)
             asked = round_trip if plan.multicast and payload else 0.0
-            done[name] = max(done[name], self._arrival(links, plan, pair, payload, dialled + asked))
+            done[name] = max(
+                done[name], self._arrival(links, plan, pair, payload, connected + asked)
+            )
         return done
 
     def _summed(
         self, plans: Sequence[OverlayPlan], size: int, judged: Mapping[str, float], finish: Finish
     ) -> dict[str, float]:
         """Return when each parent has its sum. It can neither begin nor end before its children."""
-        links, begun, done = Traffic(finish), dict(judged), dict(judged)
+        links = Traffic(finish)
+        begun = dict(judged)
+        done = dict(judged)
         leaves_first = [(p, [(pair, size) for pair in [*p.parents.items()][::-1]]) for p in plans]
         for plan, pair, _ in _in_turns(leaves_first):
-            name, (child, parent), delay = plan.consumer, pair, self._delay(plan, pair)
+            name = plan.consumer
+            child, parent = pair
             told = judged[name] + self._delay(plan, (name, child))
-            dialled = told + (0.0 if parent == name else self._round_trip(plan, pair))
-            start = max(dialled, begun.get(child, dialled))
+            connected = told + (0.0 if parent == name else self._round_trip(plan, pair))
+            start = max(connected, begun.get(child, connected))
             arrival = self._arrival(links, plan, pair, size, start)
             if child in done:
                 arrival = max(arrival, self._passed_on(plan, pair, size, done[child], finish))
-            begun[parent] = max(begun.get(parent, start), start + delay)
+            begun[parent] = max(begun.get(parent, start), start + self._delay(plan, pair))
             done[parent] = max(done.get(parent, arrival), arrival)
         return done
 
     def _passed_on(
         self, plan: OverlayPlan, pair: Pair, size: int, at: float, finish: Finish
     ) -> float:
-        """Return when the last piece of a sum that is whole `at` reaches the next parent."""
+        """Return when the last piece of a sum that is complete `at` reaches the next parent."""
         bits = 8 * framed_bytes(min(size, self._piece)) * plan.fan_in[pair[1]]
         sent = max(finish(hop, at, bits) for hop in pairwise(plan.route(*pair)))
         # In slow start it waits for the relay's own window too: half a round trip, on average.
@@ -156,5 +165,6 @@ def _tree(plan: OverlayPlan) -> list[Hop]:
 def _in_turns(
     transfers: Sequence[tuple[OverlayPlan, Sequence[tuple[Pair, float]]]],
 ) -> list[tuple[OverlayPlan, Pair, float]]:
-    turns = [(turn, plan, *one) for plan, own in transfers for turn, one in enumerate(own)]
-    return [turn[1:] for turn in sorted(turns, key=lambda turn: turn[0])]
+    """Return every plan's first transfer, then every plan's second, and so on."""
+    queues = [[(plan, pair, payload) for pair, payload in own] for plan, own in transfers]
+    return [transfer for turn in zip_longest(*queues) for transfer in turn if transfer]

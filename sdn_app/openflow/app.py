@@ -16,7 +16,7 @@ from flowbid_core.notices import Listening
 from flowbid_core.state import Outside
 from flowbid_core.transport import shell
 from flowbid_core.transport.connection import Limits
-from flowbid_core.transport.peers import WORDS_LIMIT, Transport
+from flowbid_core.transport.peers import MESSAGE_LIMIT, Transport
 from sdn_app.controller import Controller
 from sdn_app.openflow import codec, framework, launch, user_apps
 from sdn_app.openflow.fabric import OpenFlowFabric
@@ -40,12 +40,13 @@ class Flowbid(framework.RyuApp):
         self._config, self._supervisor = launch.receive()
         self.network = self._config.network
         self._fabric = OpenFlowFabric(self._config)
+        # The framework parses every reply before any handler sees it, at 0.1 ms for each entry.
         framework.ofproto_parser.register_msg_parser(framework.ofproto.OFP_VERSION)(codec.parse)
         transport = Transport(
             host=AUCTIONEER,
             addresses=self.network.addresses,
-            callers={*self.network.consumers, *self.network.owners},
-            limits=Limits(WORDS_LIMIT, self._config.reply_timeout),
+            clients={*self.network.consumers, *self.network.owners},
+            limits=Limits(MESSAGE_LIMIT, self._config.reply_timeout),
         )
         self._shell = shell.Shell(launch.PROCESS_NAME, transport, self._supervisor)
         user_apps.on_crash(lambda error: shell.fail(error, self._supervisor))

@@ -1,4 +1,4 @@
-"""OpenFlow 1.3 requests as bytes, so that a switch gets all of its share in one write.
+"""OpenFlow 1.3 requests as bytes, so that a switch gets all of its requests in one write.
 
 The framework takes 0.1 ms to build or read one entry, and a round has thousands. So it builds each
 distinct field and instruction once, and entries are put together from those parts here.
@@ -15,13 +15,19 @@ from sdn_app.rules import Entry
 XID = 0xF10B1D
 """Marks our requests, and so their replies, apart from those of a user's application."""
 
-Key = tuple[int, int, frozenset[bytes]]
-"""What identifies an entry within a switch: its table, its priority and its match's fields."""
-
 _HEADER = struct.Struct(ofproto.OFP_HEADER_PACK_STR)
 _FLOW_MOD = struct.Struct(ofproto.OFP_FLOW_MOD_PACK_STR0)
 _FLOW_STATS = struct.Struct(ofproto.OFP_FLOW_STATS_0_PACK_STR)
-_MATCH = struct.Struct("!HH")
+_MATCH = struct.Struct("!HH")  # type and length
+_FIELD_HEADER = 4  # bytes, of which the last is the length of the value
+
+
+class Key(NamedTuple):
+    """What identifies an entry within a switch. `fields` are those of its match, encoded."""
+
+    table: int
+    priority: int
+    fields: frozenset[bytes]
 
 
 class Encoded(NamedTuple):
@@ -31,7 +37,7 @@ class Encoded(NamedTuple):
 
 
 def encode(entry: Entry) -> Encoded:
-    key = entry.table, entry.priority, frozenset(map(_field, entry.match.items()))
+    key = Key(entry.table, entry.priority, frozenset(map(_field, entry.match.items())))
     instructions = _instructions(entry.outputs, entry.group, entry.goto)
     add = _flow_mod(key, entry.cookie, ofproto.OFPFC_ADD, instructions)
     if entry.group is None:
@@ -57,15 +63,11 @@ def flow_stats(table: int | None) -> bytes:
 
 
 def byte_counts(reply: bytes) -> Iterator[tuple[Key, int]]:
+    """Yield each entry of a reply to `flow_stats`, and the bytes that it has matched."""
     at = ofproto.OFP_MULTIPART_REPLY_SIZE
     while at < len(reply):
         length, table, _, _, priority, *_, count = _FLOW_STATS.unpack_from(reply, at)
-        match, fields = at + _FLOW_STATS.size, []
-        field, end = match + _MATCH.size, match + _MATCH.unpack_from(reply, match)[1]
-        while field < end:
-            fields.append(reply[field : field + 4 + reply[field + 3]])  # its header has its size
-            field += len(fields[-1])
-        yield (table, priority, frozenset(fields)), count
+        yield Key(table, priority, _match_fields(reply, at + _FLOW_STATS.size)), count
         at += length
 
 
@@ -79,20 +81,45 @@ def parse(datapath: Any, version: int, kind: int, size: int, xid: int, buf: byte
     return reply
 
 
+def _match_fields(reply: bytes, start: int) -> frozenset[bytes]:
+    _, length = _MATCH.unpack_from(reply, start)
+    fields = []
+    at = start + _MATCH.size
+    while at < start + length:
+        end = at + _FIELD_HEADER + reply[at + _FIELD_HEADER - 1]
+        fields.append(reply[at:end])
+        at = end
+    return frozenset(fields)
+
+
 def _flow_mod(key: Key, cookie: int, command: int, instructions: bytes) -> bytes:
-    table, priority, parts = key
-    fields = b"".join(sorted(parts))  # by type, a field comes after those that it needs
+    fields = b"".join(sorted(key.fields))  # by type, a field comes after those that it needs
     match = _MATCH.pack(ofproto.OFPMT_OXM, _MATCH.size + len(fields)) + fields
-    anywhere = ofproto.OFP_NO_BUFFER, ofproto.OFPP_ANY, ofproto.OFPG_ANY
-    fixed = _FLOW_MOD.pack(cookie, 0, table, command, 0, 0, priority, *anywhere, 0)
-    body = fixed + match + bytes(-len(match) % 8) + instructions
+    fixed = _FLOW_MOD.pack(
+        cookie,
+        0,  # cookie mask
+        key.table,
+        command,
+        0,  # idle time-out
+        0,  # hard time-out
+        key.priority,
+        ofproto.OFP_NO_BUFFER,
+        ofproto.OFPP_ANY,
+        ofproto.OFPG_ANY,
+        0,  # flags
+    )
+    padding = bytes(-len(match) % 8)
+    body = fixed + match + padding + instructions
     size = _HEADER.size + len(body)
     return _HEADER.pack(ofproto.OFP_VERSION, ofproto.OFPT_FLOW_MOD, size, XID) + body
 
 
 @functools.cache
 def _field(field: tuple[str, int | str]) -> bytes:
-    ofproto.oxm_serialize(*ofproto.oxm_from_user(*field), encoded := bytearray(), 0)
+    name, value = field
+    number, packed, mask = ofproto.oxm_from_user(name, value)
+    encoded = bytearray()
+    ofproto.oxm_serialize(number, packed, mask, encoded, 0)
     return bytes(encoded)
 
 
@@ -100,12 +127,11 @@ def _field(field: tuple[str, int | str]) -> bytes:
 def _instructions(outputs: tuple[int, ...], group: int | None, goto: int | None) -> bytes:
     encoded = bytearray()
     if outputs:
-        actions = (
-            map(parser.OFPActionOutput, outputs)
-            if group is None
-            else [parser.OFPActionGroup(group)]
-        )
-        parser.OFPInstructionActions(ofproto.OFPIT_APPLY_ACTIONS, [*actions]).serialize(encoded, 0)
+        if group is None:
+            actions = [parser.OFPActionOutput(port) for port in outputs]
+        else:
+            actions = [parser.OFPActionGroup(group)]
+        parser.OFPInstructionActions(ofproto.OFPIT_APPLY_ACTIONS, actions).serialize(encoded, 0)
     if goto is not None:
         parser.OFPInstructionGotoTable(goto).serialize(encoded, len(encoded))
     return bytes(encoded)

@@ -8,13 +8,13 @@ import functools
 import queue
 import threading
 import time
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Set
 from typing import Any
 
 from flowbid_core.errors import RunError
 from flowbid_core.units import format_duration
-from sdn_app.fabric import Diff, Mended
+from sdn_app.fabric import Diff, Reconciled
 from sdn_app.openflow import codec
 from sdn_app.openflow.framework import ofproto, parser
 from sdn_app.openflow.launch import LaunchConfig
@@ -26,9 +26,9 @@ from topology.network import Hop
 class OpenFlowFabric:
     is_real = True
 
-    def __init__(self, launch_config: LaunchConfig) -> None:
-        self._launch_config = launch_config
-        self._network = launch_config.network
+    def __init__(self, config: LaunchConfig) -> None:
+        self._config = config
+        self._network = config.network
         self._names = {switch.dpid: name for name, switch in self._network.switches.items()}
         self._datapaths: dict[str, Any] = {}
         self._newly_connected: set[str] = set()
@@ -50,28 +50,30 @@ class OpenFlowFabric:
                 self._everyone_connected.set()
 
     def disconnected(self, datapath: Any) -> None:
-        if (name := self._names.get(datapath.id)) and self._datapaths.get(name) is datapath:
+        name = self._names.get(datapath.id)
+        if name and self._datapaths.get(name) is datapath:
             del self._datapaths[name]
             self._replies.put((name, None))
 
     def replied(self, message: Any) -> None:
-        if not (name := self._names.get(message.datapath.id)):
+        name = self._names.get(message.datapath.id)
+        if not name:
             return
         if message.xid == codec.XID:
             self._replies.put((name, message))
         elif isinstance(message, parser.OFPErrorMsg):
             raise self._refusal(name, message, "a request from network.apps")
 
-    def reconcile(self, rules: Set[Rule]) -> Mended:
+    def reconcile(self, rules: Set[Rule]) -> Reconciled:
         self._await_switches()
         for rule in rules:
             self._installed[rule.switch][self._encoded(rule).key] = rule
-        return self._mend()
+        return self._synchronise()
 
     def failed_links(self) -> frozenset[Hop]:
         """A switch that is not connected has lost all its links."""
         if self._newly_connected:  # one that was stopped comes back empty
-            self._mend()
+            self._synchronise()
         links = ((link.a, link.b) for link in self._network.links)
         return frozenset((a, b) for a, b in links if self._is_down(a, b) or self._is_down(b, a))
 
@@ -100,24 +102,27 @@ class OpenFlowFabric:
                     counters[rule] = count
         return counters
 
-    def _mend(self) -> Mended:
+    def _synchronise(self) -> Reconciled:
         """Bring the tables of newly connected switches into line with `_installed`."""
         held: dict[str, set[codec.Key]] = {}
         while self._newly_connected:
             held[self._newly_connected.pop()] = set()
         for switch, reply in self._ask(dict.fromkeys(held, codec.flow_stats(None))):
             held[switch].update(key for key, _ in codec.byte_counts(reply.buf))
-        requests, counts = {}, Counter[str]()
+        requests = {}
+        kept = added = removed = 0
         for switch, keys in held.items():
             wanted = self._installed[switch]
-            strays = {key for key in keys - wanted.keys() if key[0] != USER}
+            unwanted = {key for key in keys - wanted.keys() if key.table != USER}
             lacking = wanted.keys() - keys
             adding = (self._encoded(wanted[key]).add for key in lacking)
-            requests[switch] = b"".join([*map(codec.delete_flow, strays), *adding])
-            counts.update(kept=len(wanted) - len(lacking), added=len(lacking), removed=len(strays))
+            requests[switch] = b"".join([*map(codec.delete_flow, unwanted), *adding])
+            kept += len(wanted) - len(lacking)
+            added += len(lacking)
+            removed += len(unwanted)
         self._ask(requests)
         self._flush()
-        return Mended(counts["kept"], counts["added"], counts["removed"])
+        return Reconciled(kept, added, removed)
 
     def _is_down(self, node: str, neighbour: str) -> bool:
         if node not in self._installed:
@@ -127,29 +132,32 @@ class OpenFlowFabric:
         return not port or bool(port.state & ofproto.OFPPS_LINK_DOWN)
 
     def _flush(self) -> None:
-        flush_cache(self._launch_config.vswitchd_socket, self._launch_config.reply_timeout)
+        flush_cache(self._config.vswitchd_socket, self._config.reply_timeout)
 
     def _await_switches(self) -> None:
-        if not self._everyone_connected.wait(self._launch_config.startup_timeout):
+        if not self._everyone_connected.wait(self._config.startup_timeout):
             absent = self._titles(set(self._installed) - set(self._datapaths))
             raise RunError(f"{absent} did not connect to the controller (timeouts.startup)")
 
     def _ask(self, requests: Mapping[str, bytes]) -> list[tuple[str, Any]]:
         """Send each switch its requests and a barrier; return the replies before the barriers'.
 
-        One that is not connected is mended when it is.
+        One that is not connected is synchronised when it connects.
         """
-        while not self._replies.empty():  # word of a switch that left between two requests
+        while not self._replies.empty():  # notice of a switch that left between two requests
             self._replies.get()
-        barrier, waiting, replies = codec.barrier(), set(), []
+        barrier = codec.barrier()
+        waiting = set()
+        replies = []
         for switch, request in requests.items():
-            if (datapath := self._datapaths.get(switch)) and datapath.send(request + barrier):
+            datapath = self._datapaths.get(switch)
+            if datapath and datapath.send(request + barrier):
                 waiting.add(switch)
         while waiting:
             try:
-                switch, reply = self._replies.get(timeout=self._launch_config.reply_timeout)
+                switch, reply = self._replies.get(timeout=self._config.reply_timeout)
             except queue.Empty:
-                limit = format_duration(self._launch_config.reply_timeout)
+                limit = format_duration(self._config.reply_timeout)
                 raise RunError(
                     f"{self._titles(waiting)} did not answer the controller in {limit} "
                     "(timeouts.reply)"

@@ -5,9 +5,10 @@ import importlib.metadata
 import sys
 from typing import Any
 
-_PACKAGE, _DISTRIBUTION, _BASE = (
-    ("ryu", "ryu", "RyuApp") if "ryu" in sys.modules else ("os_ken", "os-ken", "OSKenApp")
-)
+if "ryu" in sys.modules:
+    _PACKAGE, _DISTRIBUTION, _BASE = "ryu", "ryu", "RyuApp"
+else:
+    _PACKAGE, _DISTRIBUTION, _BASE = "os_ken", "os-ken", "OSKenApp"
 
 
 def _module(name: str) -> Any:

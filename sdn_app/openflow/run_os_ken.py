@@ -14,7 +14,8 @@ def _report_disconnections() -> None:
 
     `Datapath.serve` first joins the sending thread, which waits for a next message and which
     `hub.kill` does not stop. There is no hook between the two. Echo requests would wake the
-    thread, but only after their interval, and they would load every switch.
+    thread, but only after their interval, and they would load every switch. A test fails
+    once os-ken does without this.
     """
     receive = Datapath._recv_loop
 

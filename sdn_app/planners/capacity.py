@@ -1,4 +1,4 @@
-"""Planners that take a longer way where the shortest is slow."""
+"""Planners that take a longer route where the shortest is slow."""
 
 import functools
 from collections import defaultdict
@@ -39,7 +39,8 @@ class _Bookings:
         def added(hop: Hop) -> float:
             if copies.get(hop):
                 return 0.0
-            before, free = self._bytes[hop], self._free(hop)
+            before = self._bytes[hop]
+            free = self._free(hop)
             return ((before + demand.bytes) / free) ** _POWER - (before / free) ** _POWER
 
         return added
@@ -54,7 +55,8 @@ class _Bookings:
         for hop in pairwise(route):
             before = copies[hop]
             copies[hop] += times
-            self._bytes[hop] += (bool(copies[hop]) - bool(before)) * demand.bytes
+            if not before or not copies[hop]:  # the first member to use the link, or the last
+                self._bytes[hop] += times * demand.bytes
 
 
 @dataclass
@@ -70,7 +72,8 @@ class CapacityAware:
         from sdn_app.planners.search import Search  # every run imports this file, but not networkx
 
         routes = [demand.route or shortest_route(demand, survey) for demand in demands]
-        bookings, search = _Bookings(survey), Search(survey, len(demands))
+        bookings = _Bookings(survey)
+        search = Search(survey, len(demands))
         # A multicast joins one member at a time, or no member could leave the others' links.
         booked = [
             route[:2] if d.multicast else route for d, route in zip(demands, routes, strict=True)

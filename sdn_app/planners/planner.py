@@ -1,4 +1,4 @@
-"""The planner plug-in: which way each transfer takes."""
+"""The planner plug-in: which route each transfer takes."""
 
 import functools
 import math

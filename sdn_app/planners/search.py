@@ -25,27 +25,28 @@ class Search:
     def __init__(self, survey: Survey, demands: int) -> None:
         self._switches: nx.Graph[str] = nx.Graph(survey.paths.neighbours)
         self._consumers = survey.network.consumers
-        self._turns = math.ceil(demands * len(self._switches) / _SEARCHED)
+        self._reuses = math.ceil(demands * len(self._switches) / _SEARCHED)
         self._asked = Counter[str]()
-        self._ways: dict[str, dict[str, list[str]]] = {}
+        self._routes: dict[str, dict[str, list[str]]] = {}
 
     def best(self, route: Route, cost: Cost) -> Route:
         """Return a route between the ends of this one."""
-        source, first, last, target = route[0], route[1], route[-2], route[-1]
+        source, target = route[0], route[-1]
+        first, last = route[1], route[-2]
         if source in self._consumers:
-            way = self._from(first, lambda a, b, _: cost((a, b)))[last]
+            switches = self._from(first, lambda a, b, _: cost((a, b)))[last]
         elif target in self._consumers:
-            way = self._from(last, lambda a, b, _: cost((b, a)))[first][::-1]
+            switches = self._from(last, lambda a, b, _: cost((b, a)))[first][::-1]
         else:
-            _, way = nx.bidirectional_dijkstra(
+            _, switches = nx.bidirectional_dijkstra(
                 self._switches, first, last, lambda a, b, _: cost((a, b))
             )
-        return source, *way, target
+        return source, *switches, target
 
     def _from(self, switch: str, weight: Callable[[str, str, Any], float]) -> dict[str, list[str]]:
-        if not self._asked[switch] % self._turns:
-            self._ways[switch] = nx.single_source_dijkstra_path(
+        if not self._asked[switch] % self._reuses:
+            self._routes[switch] = nx.single_source_dijkstra_path(
                 self._switches, switch, None, weight
             )
         self._asked[switch] += 1
-        return self._ways[switch]
+        return self._routes[switch]

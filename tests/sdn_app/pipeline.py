@@ -11,8 +11,8 @@ from topology.network import Conditions, Host, Link, Network, Stream, Switch
 OWNERS = tuple(f"o{number}" for number in range(1, 7))
 CONSUMERS = "c1", "c2"
 PING = {"ip_proto": 1}
-DIAL = {"ip_proto": 6, "tcp_dst": 7100}
-ANSWER = {"ip_proto": 6, "tcp_src": 7100}
+TO_SERVER = {"ip_proto": 6, "tcp_dst": 7100}
+TO_CLIENT = {"ip_proto": 6, "tcp_src": 7100}
 DATAGRAM = {"ip_proto": 17, "udp_dst": 7100, "ipv4_dst": "224.0.0.1"}
 
 

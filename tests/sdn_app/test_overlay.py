@@ -2,12 +2,14 @@
 
 import itertools
 from collections import Counter
+from unittest import mock
 
 import networkx as nx
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from bidding.auctioneer import Closed, Connect
+from flowbid_core.agents import Wake
 from flowbid_core.events import CostCounted, OverlayInstalled
 from flowbid_core.messages import Regroup, Task
 from sdn_app.fabric import Diff
@@ -17,24 +19,24 @@ from sdn_app.rule_sets import control_rules, standing_rules
 from sdn_app.settings import NetworkSettings
 from tests.harness import ROOT
 from tests.sdn_app.pipeline import (
-    ANSWER,
     CONSUMERS,
     DATAGRAM,
-    DIAL,
     OWNERS,
     PING,
+    TO_CLIENT,
+    TO_SERVER,
     Switches,
     networks,
 )
 
-WANDERER = f"{ROOT}/tests/sdn_app/wanderer.py:Wanderer"
+RANDOM = f"{ROOT}/tests/sdn_app/random_planner.py:RandomPlanner"
 sales = st.lists(st.sampled_from([*CONSUMERS, "c1", None]), min_size=6, max_size=6).map(
     lambda buyers: {
         c: [o for o, b in zip(OWNERS, buyers, strict=True) if b == c] for c in CONSUMERS
     }
 )
 kinds = st.sampled_from(["star", "multicast", "tree"])
-planners = st.sampled_from(["shortest", "capacity", "rerouting", WANDERER])
+planners = st.sampled_from(["shortest", "capacity", "rerouting", RANDOM])
 cases = given(networks(), kinds, planners, sales)
 
 
@@ -59,22 +61,22 @@ class Bench:
         self.installed |= {a.consumer: a for a in actions if isinstance(a, OverlayInstalled)}
 
     def connections(self):
-        """Return the pairs that must be joined, the one that dials first."""
+        """Return the pairs that must be joined, with the one that connects first."""
         pairs = {(c, owner) for c, overlay in self.installed.items() for owner in overlay.routes}
         ups = (route for overlay in self.installed.values() for route in overlay.uploads.values())
         return pairs | {(route[0], route[-1]) for route in ups if route[-1] in OWNERS}
 
     def assert_members_reach_each_other(self):
         for a, b in self.connections():
-            assert self.switches.send(a, b, DIAL) == self.switches.send(a, b, PING) == [b]
-            assert self.switches.send(b, a, ANSWER) == self.switches.send(b, a, PING) == [a]
+            assert self.switches.send(a, b, TO_SERVER) == self.switches.send(a, b, PING) == [b]
+            assert self.switches.send(b, a, TO_CLIENT) == self.switches.send(b, a, PING) == [a]
 
     def assert_nobody_else_does(self):
         joined = set(map(frozenset, self.connections()))
         for a, b in itertools.permutations(self.network.hosts, 2):
             allowed = "auctioneer" in (a, b) or {a, b} in joined
-            for fields in PING, DIAL, ANSWER:
-                assert self.switches.send(a, b, fields) == [b] * allowed
+            for fields in PING, TO_SERVER, TO_CLIENT:
+                assert self.switches.send(a, b, fields) == ([b] if allowed else [])
 
 
 @cases
@@ -100,11 +102,16 @@ def test_a_multicast_reaches_each_winner_once_and_crosses_no_link_twice(
 
 @settings(max_examples=15)
 @cases
-def test_a_borrowed_address_goes_nowhere(network, kind, planner, winners):
+def test_a_forged_address_goes_nowhere(network, kind, planner, winners):
     switches = Bench(network, kind, planner).connect(winners).switches
-    for sender, victim in itertools.permutations(network.hosts, 2):
-        for target, fields in ("c1", ANSWER), ("auctioneer", PING), ("o1", DIAL), (None, DATAGRAM):
-            assert switches.send(sender, target, fields, claiming=victim) == []
+    for sender, other in itertools.permutations(network.hosts, 2):
+        for target, fields in (
+            ("c1", TO_CLIENT),
+            ("auctioneer", PING),
+            ("o1", TO_SERVER),
+            (None, DATAGRAM),
+        ):
+            assert switches.send(sender, target, fields, claiming=other) == []
 
 
 @given(networks(), planners, sales, st.sets(st.sampled_from(OWNERS)))
@@ -123,6 +130,32 @@ def test_a_tree_sums_each_accepted_update_once_and_leaves_the_rejected_out(
     bench.assert_nobody_else_does()
 
 
+class Chain:
+    """Unlike any built-in scheme, it relays updates but does not multicast."""
+
+    multicast = False
+    relayed = True
+
+    def parents(self, consumer, senders, network, paths):
+        return {child: parent for parent, child in itertools.pairwise([consumer, *senders])}
+
+
+@given(networks(), planners)
+def test_rules_and_messages_follow_from_the_scheme_alone(network, planner):
+    with mock.patch("sdn_app.overlays.create", return_value=Chain()):
+        bench = Bench(network, "star", planner)
+    wanted = Connect(1, Task("m", 10**6, 1, 1, 1), {"c1": ["o3", "o1", "o2"]})
+    *installed, told = (a for a in bench.overlays.connect(wanted, 0) if not isinstance(a, Wake))
+    bench.take(installed)
+    assert not told.message.multicast
+    assert {o: relay.parent for o, relay in told.message.relays.items()} == {"o1": "o3", "o2": "o1"}
+    downloads = {("c1", "o1"), ("c1", "o2"), ("c1", "o3")}
+    assert bench.connections() == downloads | {("o1", "o3"), ("o2", "o1")}
+    bench.assert_members_reach_each_other()
+    bench.assert_nobody_else_does()
+    assert bench.switches.send("c1", None, DATAGRAM) == []
+
+
 @given(networks(), kinds, st.sampled_from(["shortest", "capacity"]), sales, sales)
 def test_a_diff_turns_the_old_rules_into_the_new_and_touches_no_others(
     network, kind, planner, before, after
@@ -138,7 +171,7 @@ def test_a_diff_turns_the_old_rules_into_the_new_and_touches_no_others(
 def test_rerouting_never_breaks_a_connection_and_leaves_no_rule_behind(
     network, kind, winners, next
 ):
-    bench = Bench(network, kind, WANDERER).connect(winners)
+    bench = Bench(network, kind, RANDOM).connect(winners)
     bench.switches.after_each_diff = bench.assert_members_reach_each_other
     for now in 2, 3, 4:
         bench.take(bench.overlays.poll(now))
@@ -169,7 +202,7 @@ def test_counters_give_the_bytes_that_crossed_each_link_and_leave_pings_out(
     def model_traffic():
         pairs = sorted(bench.connections())
         copies = [(c, None, DATAGRAM) for c, own in winners.items() if own and kind != "star"]
-        there, back = ([(a, b, DIAL) for a, b in pairs], [(b, a, ANSWER) for a, b in pairs])
+        there, back = ([(a, b, TO_SERVER) for a, b in pairs], [(b, a, TO_CLIENT) for a, b in pairs])
         return crossing([*copies, *there, *back])
 
     for _ in range(2):

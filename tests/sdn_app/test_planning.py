@@ -74,7 +74,7 @@ def test_a_running_transfer_moves_only_for_a_clear_gain(load, left, way):
     assert CapacityAware().route([demand], survey, CONTEXT) == [("c1", *way, "o1")]
 
 
-def test_the_example_planner_gives_lawful_routes():
+def test_the_example_planner_gives_valid_routes():
     made = plan(triangle(1e9), planner=f"{ROOT}/examples/least_delay.py:LeastDelay")
     assert downloads(made) == [DIRECT] * 4
 

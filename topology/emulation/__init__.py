@@ -1,1 +1,1 @@
-"""A network made real, in Mininet and Open vSwitch. All but `capabilities` needs the sandbox."""
+"""Emulating a network in Mininet and Open vSwitch. All but `capabilities` needs the sandbox."""

@@ -21,7 +21,7 @@ def commands(network: Network, name: str, route_options: str, owners_meet: bool)
 
 
 def _peers(network: Network, name: str, owners_meet: bool) -> list[str]:
-    """Not even ARP is flooded, so each host is told the neighbours that it may meet."""
+    """Not even ARP is flooded, so each host is told the neighbours that it may reach."""
     servers = *network.consumers, AUCTIONEER
     if name in servers or owners_meet:
         return list(network.hosts)

@@ -20,7 +20,7 @@ from topology.traffic import FRAME_BYTES
 _PAYLOAD = FRAME_BYTES - 42  # less Ethernet, IPv4 and UDP
 _BATCH_SECONDS = 0.004  # how much of a stream at its highest rate is sent at once
 _BATCH_FRAMES = 44  # as many as one call takes
-_CATCH_UP_SECONDS = 0.05  # what is later than this is left out, or a stall would end in a flood
+_CATCH_UP_SECONDS = 0.05  # what is later than this is left out, or a stall would end in a burst
 _UDP_SEGMENT = 103
 _SEND_BUFFER = 2**28  # a limit, not an allocation; the queues on the way are charged to it
 
@@ -63,13 +63,14 @@ def _open_sender(
 
 def departures(stream: Stream) -> Iterator[float]:
     """Yield when each batch leaves, in seconds since the network came up."""
-    bits, owed = 8 * FRAME_BYTES * batch_frames(stream), 0.0
+    bits = 8 * FRAME_BYTES * batch_frames(stream)
+    unsent = 0.0
     for step in itertools.count():
         rate = stream.rate_at((step + 0.5) * stream.period)
-        owed += rate * stream.period
-        while owed >= bits:
-            owed -= bits
-            yield (step + 1) * stream.period - owed / rate
+        unsent += rate * stream.period
+        while unsent >= bits:
+            unsent -= bits
+            yield (step + 1) * stream.period - unsent / rate
 
 
 def send(senders: Sequence[Sender]) -> None:

@@ -37,9 +37,9 @@ class _Net(mininet.net.Mininet):
 
 
 class Emulation:
-    """Creating one makes each host's namespace; `connect` wires them, and `start` switches on.
+    """Creating one makes each host's namespace; `connect` wires them, and `start` starts it.
 
-    From then on any thread may change a link. `on_link` hears of those that the CLI has changed.
+    From then on any thread may change a link. `on_link` is told of those that the CLI has changed.
     """
 
     def __init__(self, network: Network, needs: Needs, cgroup: Cgroup | None) -> None:
@@ -57,7 +57,8 @@ class Emulation:
 
     def connect(self, datapath: Datapath, seed: int) -> list[relay.Direction]:
         """Return what the relay must carry."""
-        network, touched = self._network, self._needs.touched
+        network = self._network
+        touched = self._needs.touched
         self._datapath = datapath
         for name, switch in network.switches.items():
             self.net.addSwitch(
@@ -83,10 +84,10 @@ class Emulation:
         self.net.start()
         self._wiring.verify()
         if self._datapath == "userspace" and buffers.are_limited():
-            self._wiring.disown_queues()
+            self._wiring.copy_before_queues()
 
     def set_link(self, a: str, b: str, up: bool) -> None:
-        """Cut or mend a link. The switch at either end tells the controller."""
+        """Set a link down or up. The switch at either end tells the controller."""
         self._wiring.set_link(a, b, up)
 
     def set_bandwidth(self, a: str, b: str, bits_per_second: float | None) -> None:

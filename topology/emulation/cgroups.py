@@ -21,7 +21,7 @@ _OURS = re.compile("flowbid-[0-9a-f]{32}")
 # A short period spreads the share evenly, where the default 100 ms would stall a host's sockets.
 _PERIOD_MICROSECONDS = 20_000
 _LEAST_QUOTA_MICROSECONDS = 1000
-_DYING_SECONDS = 60.0  # how long a dead sandbox's processes may take to go
+_EXIT_SECONDS = 60.0  # how long a dead sandbox's processes may take to go
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ class Cgroup:
         return self.folder / "cgroup.procs"
 
     @property
-    def hands_on_cpu(self) -> bool:
+    def delegates_cpu(self) -> bool:
         """Whether cgroups inside this one can limit processes."""
         if self.version == 1:
             return (self.folder / "cpu.cfs_quota_us").exists()
@@ -76,12 +76,12 @@ class Cgroup:
 def home(process: Path = Path("/proc/self")) -> Cgroup:
     """Return the nearest cgroup, from this process's own upwards, that can hold limited ones.
 
-    Under v2 a cgroup with processes hands no controller on, so that is an ancestor, such as a slice
-    of systemd's. Asking needs no root.
+    Under v2 a cgroup with processes delegates no controller, so that is an ancestor, such as a
+    slice of systemd's. Asking needs no root.
     """
     for top, own in _hierarchies(process):
         for folder in (f for f in (own, *own.parents) if f.is_relative_to(top)):
-            if Cgroup(folder).hands_on_cpu:
+            if Cgroup(folder).delegates_cpu:
                 return Cgroup(folder)
         in_container = Cgroup(top).words("cgroup.type")  # the machine's own top has no type
         if "cpu" in Cgroup(top).words("cgroup.controllers"):
@@ -102,12 +102,12 @@ def unused_name() -> str:
 def claim(cgroup: Cgroup) -> None:
     """Make a run's cgroup, which is locked while this process or a child of its fork lives.
 
-    So one that is not locked was left by a run whose janitor was killed, and is removed here.
+    So one that is not locked was left by a run whose clean-up was killed, and is removed here.
     """
     parent = cgroup.folder.parent
-    in_turn = _lock(parent)
-    if not Cgroup(parent).hands_on_cpu:
-        _hand_on_cpu(Cgroup(parent))
+    parent_lock = _lock(parent)
+    if not Cgroup(parent).delegates_cpu:
+        _delegate_cpu(Cgroup(parent))
     for other in parent.iterdir():
         if _OURS.fullmatch(other.name):
             with contextlib.suppress(OSError):  # in use
@@ -115,12 +115,12 @@ def claim(cgroup: Cgroup) -> None:
                 Cgroup(other).remove()
     cgroup.folder.mkdir()
     _lock(cgroup.folder)
-    os.close(in_turn)
+    os.close(parent_lock)
 
 
 def release(cgroup: Cgroup) -> None:
     """Remove a run's cgroup, once the kernel has ended what ran in it."""
-    deadline = time.monotonic() + _DYING_SECONDS
+    deadline = time.monotonic() + _EXIT_SECONDS
     while True:
         try:
             return cgroup.remove()
@@ -130,21 +130,21 @@ def release(cgroup: Cgroup) -> None:
         time.sleep(0.01)
 
 
-def _hand_on_cpu(top: Cgroup) -> None:
+def _delegate_cpu(top: Cgroup) -> None:
     """Let a container's own cgroup hold limited ones.
 
     Its processes must first move into a child. With any left in it, enabling `cpu` would make it
     a threaded cgroup, whose children can hold no process.
     """
-    handed_on = top.folder / "cgroup.subtree_control"
-    handed_on.write_text("-cpu")
+    subtree_control = top.folder / "cgroup.subtree_control"
+    subtree_control.write_text("-cpu")
     leaf = Cgroup(top.folder / "init")
     leaf.folder.mkdir(exist_ok=True)
     while processes := top.members.read_text().split():
         for pid in processes:
             with contextlib.suppress(ProcessLookupError):
                 leaf.members.write_text(pid)
-    handed_on.write_text("+cpu")
+    subtree_control.write_text("+cpu")
 
 
 def _lock(folder: Path, wait: bool = True) -> int:

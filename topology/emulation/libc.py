@@ -14,11 +14,11 @@ def call(function: str, *arguments: int | None) -> int:
     return result
 
 
-def give_back_memory() -> None:
+def release_free_memory() -> None:
     """Return to the kernel what this process has freed."""
     call("malloc_trim", 0)
 
 
-def refuse_huge_pages() -> None:
+def disable_huge_pages() -> None:
     """Keep those that this process has, but give it and its children no more."""
     call("prctl", _PR_SET_THP_DISABLE, 1, 0, 0, 0)

@@ -1,4 +1,4 @@
-"""Mininet's nodes, links and interfaces, relieved of the work that `wiring` does in batches.
+"""Mininet's nodes, links and interfaces, without the work that `wiring` does in batches.
 
 A node's shell serves the CLI alone, so it starts with the CLI. A host's namespace is there before.
 """
@@ -23,7 +23,8 @@ class _Node(mininet.node.Node):
 
     def open_shell(self) -> None:
         """Start the shell in the calling thread's network namespace."""
-        in_namespace, self.inNamespace = self.inNamespace, False  # or mnexec would make another
+        in_namespace = self.inNamespace
+        self.inNamespace = False  # or mnexec would make another
         super().startShell("-d")
         self.inNamespace = in_namespace
 
@@ -49,18 +50,18 @@ class Host(_Node, mininet.node.Host):
     def open_shell(self) -> None:
         with system.network_of(self.namespace):
             super().open_shell()
-        self.adopt(self.pid)
+        self.limit_cpu(self.pid)
 
-    def adopt(self, pid: int) -> None:
+    def limit_cpu(self, pid: int) -> None:
         """Put a process, and all that it starts, under this host's CPU limit if there is one."""
         if self.cgroup:
             self.cgroup.members.write_text(str(pid))
 
     def _popen(self, command: list[str], **options: Any) -> Any:
-        if not self.shell:  # this is it, and its /sys must show the host's own interfaces
+        if not self.shell:  # this command is the shell, whose /sys must show the host's interfaces
             mount = 'mount -t sysfs sysfs /sys && exec "$@"'
-            apart = "unshare", "--mount", "--propagation=unchanged"
-            command = [*apart, "sh", "-c", mount, "sh", *command]
+            own_mounts = "unshare", "--mount", "--propagation=unchanged"
+            command = [*own_mounts, "sh", "-c", mount, "sh", *command]
         return super()._popen(command, **options)
 
     def _attach(self) -> list[str]:
@@ -96,16 +97,16 @@ class Switch(_Node, mininet.node.OVSSwitch):
 
     def intfOpts(self, intf: mininet.link.Intf) -> str:
         options: str = super().intfOpts(intf)
-        return (
-            options if isinstance(intf, Patch) else f"{options} -- set Port {intf} qos={self.qos}"
-        )
+        if isinstance(intf, Patch):
+            return options
+        return f"{options} -- set Port {intf} qos={self.qos}"
 
     @classmethod
     def batchStartup(cls, switches: Sequence[Switch]) -> Any:
         def run(line: str, shell: bool) -> str:
-            # Ryu answers no probe while a plug-in computes, and the switch would hang up on it.
-            patient = line.replace("create Controller", "create Controller inactivity_probe=0")
-            return system.run(*shlex.split(patient))
+            # Ryu answers no probe while a plug-in computes, and the switch would disconnect.
+            line = line.replace("create Controller", "create Controller inactivity_probe=0")
+            return system.run(*shlex.split(line))
 
         return super().batchStartup(switches, run)
 

@@ -23,7 +23,7 @@ _SEND_BUFFER = 2**29  # a limit, not an allocation; every shaped queue is charge
 # For each port that it polls, the userspace datapath allocates 32 packets and frees them. Left
 # alone, glibc may hand that memory back to the kernel each time.
 _MALLOC = {"trim_threshold": 2**30, "top_pad": 2**24, "mmap_threshold": 2**25, "tcache_count": 128}
-_CLOSERS = 128
+_CLOSING_THREADS = 128
 
 
 class OpenVSwitch:
@@ -42,7 +42,8 @@ class OpenVSwitch:
 
     def start(self) -> None:
         """Start both daemons."""
-        database, remote = str(self._folder / "conf.db"), self._folder / "db.sock"
+        database = str(self._folder / "conf.db")
+        remote = self._folder / "db.sock"
         options = "--pidfile", "-vsyslog:off", "-vconsole:warn"
         system.run("ovsdb-tool", "create", database)
         self._start(
@@ -68,7 +69,7 @@ class OpenVSwitch:
         """
         assert self._pid
         family = "netlink" if self.datapath == "kernel" else "packet"
-        for sock in system.borrow_sockets(self._pid, family):
+        for sock in system.duplicate_sockets(self._pid, family):
             with sock:
                 buffers.enlarge_receiving(sock, _RECEIVE_BUFFER)
                 buffers.enlarge_sending(sock, _SEND_BUFFER)
@@ -82,10 +83,10 @@ class OpenVSwitch:
             return
         with contextlib.suppress(OSError):  # it has died already
             daemon = pidfd.open(self._pid)
-            sockets = system.borrow_sockets(self._pid, "packet")
+            sockets = system.duplicate_sockets(self._pid, "packet")
             pidfd.kill(daemon)
             pidfd.wait(daemon)
-            with ThreadPoolExecutor(_CLOSERS) as pool:
+            with ThreadPoolExecutor(_CLOSING_THREADS) as pool:
                 pool.map(socket.socket.close, sockets)
 
     def _wait_for(self, sock: Path) -> None:

@@ -28,7 +28,7 @@ def kill(pidfd: int) -> None:
     libc.call("syscall", _SEND_SIGNAL, pidfd, signal.SIGKILL, None, 0)
 
 
-def borrow(pid: int, descriptors: list[int]) -> list[int]:
+def duplicate(pid: int, descriptors: list[int]) -> list[int]:
     """Return duplicates of another process's descriptors."""
     pidfd = open(pid)
     try:

@@ -29,7 +29,7 @@ _TUNSETIFF, _TUNSETPERSIST, _TUNSETOFFLOAD = 0x400454CA, 0x400454CB, 0x400454D0
 _IFF_TAP, _IFF_NO_PI, _IFF_VNET_HDR = 0x2, 0x1000, 0x4000
 _TUN_F_CSUM, _TUN_F_TSO4 = 0x1, 0x2
 _LARGEST = 2**16 + 64  # an offloaded segment, with its Ethernet and virtio headers
-_TURN = 32  # frames of one direction, before the others are served
+_BATCH = 32  # frames of one direction, before the others are served
 
 
 class Direction(msgspec.Struct, frozen=True):
@@ -54,7 +54,7 @@ def open_tap(name: str, sending: Conditions) -> int:
 
 
 class Wire:
-    """What one direction does to its frames. The seed fixes the fate of the first, second, ..."""
+    """What one direction does to its frames. The seed fixes each frame's delay and loss."""
 
     def __init__(self, conditions: Conditions, seed: int) -> None:
         self._conditions = conditions
@@ -87,7 +87,7 @@ def relay(directions: Iterable[Direction]) -> NoReturn:
             arrival, sink = wires[source]
             now = time.monotonic()
             with contextlib.suppress(BlockingIOError):
-                for _ in range(_TURN):
+                for _ in range(_BATCH):
                     frame = os.read(source, _LARGEST)
                     if (due := arrival(now)) is not None:
                         heapq.heappush(in_flight, (due, next(order), sink, frame))

@@ -21,7 +21,7 @@ _COPIER = "copier"
 _SEGMENT_BYTES = 72_000  # one offloaded segment, with the headers of the frames that it stands for
 # An idle link passes a burst at once, so that a late timer costs no bandwidth.
 _SHORTEST_BURST_SECONDS, _LONGEST_BURST_SECONDS = 0.001, 0.02
-# Queues are deep enough never to drop, so that a round's cost holds no luck.
+# Queues are deep enough never to drop, so that a round's cost is not random.
 _QUEUE_BYTES = 2**29
 _QUEUE_PACKETS = 10**6
 # Except background's: what piled up while the emulator waited for a CPU would starve the rest.
@@ -53,7 +53,7 @@ def shape(ports: Sequence[Port]) -> None:
         system.run("tc", "-batch", "-", lines=lines)
 
 
-def disown(interfaces: Sequence[str]) -> None:
+def copy_before_queue(interfaces: Sequence[str]) -> None:
     """Keep what waits in these interfaces' queues from counting against the socket that sent it.
 
     The userspace datapath sends everything through one socket, whose limit only the machine's root
@@ -75,7 +75,8 @@ def reshape(old: Port, new: Port) -> None:
     if roots == ["tbf", "tbf"] and _burst(new) >= min(_burst(old), _SEGMENT_BYTES):
         lines = [f"qdisc change dev {new.name} {' '.join(after[0])}"]
     else:
-        lines = [*([f"qdisc del dev {old.name} root"] if before else []), *_commands(new)]
+        lines = [f"qdisc del dev {old.name} root"] if before else []
+        lines += _commands(new)
     system.run("tc", "-batch", "-", lines=lines)
 
 
@@ -124,12 +125,13 @@ def _leaf(link: Conditions, packets: int) -> tuple[str, str]:
 
 def _background_first(port: Port) -> Iterator[str]:
     """Class 2, background, owns the whole rate. Class 3 owns none, and borrows what is left."""
-    bandwidth, burst = port.conditions.bandwidth, _burst(port)
+    bandwidth = port.conditions.bandwidth
+    burst = _burst(port)
     ceiling = f"ceil {bandwidth:.0f}bit cburst {burst} quantum {_SEGMENT_BYTES}"
-    whole = f"htb rate {bandwidth:.0f}bit burst {burst} {ceiling}"
+    full_rate = f"htb rate {bandwidth:.0f}bit burst {burst} {ceiling}"
     add = f"add dev {port.name} parent"
-    yield f"class {add} 1: classid 1:1 {whole}"
-    yield f"class {add} 1:1 classid 1:2 {whole} prio 0"
+    yield f"class {add} 1: classid 1:1 {full_rate}"
+    yield f"class {add} 1:1 classid 1:2 {full_rate} prio 0"
     yield f"class {add} 1:1 classid 1:3 htb rate 8bit burst 1 {ceiling} prio 1"
     udp = f"match ip protocol 17 0xff match ip dport {BACKGROUND_PORT} 0xffff"
     yield f"filter {add} 1: protocol ip u32 {udp} flowid 1:2"

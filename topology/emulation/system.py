@@ -13,7 +13,7 @@ import msgspec
 from flowbid_core.errors import RunError
 from topology.emulation import pidfd
 
-_HURRIED = -10  # niceness
+_HIGH_PRIORITY = -10  # niceness
 _OWN_NAMESPACE = "/proc/thread-self/ns/net"
 
 
@@ -26,10 +26,10 @@ def run(*command: str, lines: Sequence[str] = ()) -> str:
     return done.stdout
 
 
-def hurry(pid: int) -> None:
+def raise_priority(pid: int) -> None:
     """Let a process go before others, which only the machine's root may."""
     with contextlib.suppress(PermissionError):
-        os.setpriority(os.PRIO_PROCESS, pid, _HURRIED)
+        os.setpriority(os.PRIO_PROCESS, pid, _HIGH_PRIORITY)
 
 
 def take_plan[Plan](kind: type[Plan]) -> Plan:
@@ -86,13 +86,13 @@ def receive_socket(over: socket.socket) -> socket.socket:
     return socket.socket(fileno=descriptors[0])
 
 
-def borrow_sockets(pid: int, family: str) -> list[socket.socket]:
+def duplicate_sockets(pid: int, family: str) -> list[socket.socket]:
     """Return duplicates of another process's sockets, of a family as /proc/net names it."""
     table = Path(f"/proc/{pid}/net/{family}").read_text().splitlines()[1:]
     wanted = {f"socket:[{row.split()[-1]}]" for row in table}
     entries = Path(f"/proc/{pid}/fd").iterdir()
     numbers = [int(entry.name) for entry in entries if _target_of(entry) in wanted]
-    return [socket.socket(fileno=copy) for copy in pidfd.borrow(pid, numbers)]
+    return [socket.socket(fileno=copy) for copy in pidfd.duplicate(pid, numbers)]
 
 
 def _target_of(link: Path) -> str | None:

@@ -42,13 +42,13 @@ class Wiring:
         """Make every link, and return the directions that carry nothing until the relay runs."""
         _turn_ipv6_off()
         for name in self._namespaces:
-            with self._visit(name):
+            with self._namespace_of(name):
                 _turn_ipv6_off()
         relayed = [way for link in self._links for way in self._open_taps(link, seed)]
         system.run("ip", "-batch", "-", lines=[c for link in self._links for c in self._add(link)])
         shaping.shape(self._ports(*self._network.switches))
         for name in self._namespaces:
-            with self._visit(name):
+            with self._namespace_of(name):
                 system.run("ip", "-batch", "-", lines=list(self._configure(name)))
                 shaping.shape(self._ports(name))
                 self._tcp.apply(name)
@@ -57,11 +57,12 @@ class Wiring:
     def verify(self) -> None:
         shaping.verify(self._ports(*self._network.switches))
 
-    def disown_queues(self) -> None:
-        """Do `shaping.disown` for each port of a switch that has a queue, or may get one."""
+    def copy_before_queues(self) -> None:
+        """Do `shaping.copy_before_queue` for the switches' ports that have or may get a queue."""
         hops = (hop for link in self._links for hop in ((link.a, link.b), (link.b, link.a)))
         ports = [self._queues[hop] for hop in hops if hop[0] in self._network.switches]
-        shaping.disown([p.name for p in ports if self._links_may_change or p.conditions.bandwidth])
+        queued = [p.name for p in ports if self._links_may_change or p.conditions.bandwidth]
+        shaping.copy_before_queue(queued)
 
     def set_link(self, a: str, b: str, up: bool) -> None:
         # A host's end only loses its carrier: set down, it would forget its routes and neighbours.
@@ -73,13 +74,13 @@ class Wiring:
 
     def set_bandwidth(self, a: str, b: str, bandwidth: float | None) -> None:
         for hop in (a, b), (b, a):
-            with self._changing, self._visit(hop[0]):
+            with self._changing, self._namespace_of(hop[0]):
                 old = self._queues[hop]
                 conditions = msgspec.structs.replace(old.conditions, bandwidth=bandwidth)
                 self._queues[hop] = replace(old, conditions=conditions)
                 shaping.reshape(old, self._queues[hop])
 
-    def _visit(self, node: str) -> contextlib.AbstractContextManager[None]:
+    def _namespace_of(self, node: str) -> contextlib.AbstractContextManager[None]:
         namespace = self._namespaces.get(node)
         return system.network_of(namespace) if namespace else contextlib.nullcontext()
 
@@ -100,10 +101,10 @@ class Wiring:
     def _port(self, node: str, neighbour: str) -> shaping.Port:
         link = self._network.neighbours[node][neighbour]
         return shaping.Port(
-            self._network.interface(node, neighbour),
-            link if self._netem else Conditions(link.bandwidth),
-            (node, neighbour) in self._background,
-            self._mtu,
+            name=self._network.interface(node, neighbour),
+            conditions=link if self._netem else Conditions(link.bandwidth),
+            background=(node, neighbour) in self._background,
+            mtu=self._mtu,
         )
 
     def _add(self, link: Link) -> Iterator[str]:
@@ -135,6 +136,6 @@ class Wiring:
 
 
 def _turn_ipv6_off() -> None:
-    """Keep new interfaces of this namespace from chatter that would show in their counters."""
+    """Keep new interfaces of this namespace from sending packets, which would be counted."""
     with contextlib.suppress(FileNotFoundError):  # a kernel without IPv6
         Path("/proc/sys/net/ipv6/conf/default/disable_ipv6").write_text("1")

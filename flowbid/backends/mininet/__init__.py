@@ -5,12 +5,12 @@
        ├─ ovsdb-server, ovs-vswitchd
        ├─ the relay and the background traffic, if need be (the user)
        ├─ the controller (the user)
-       ├─ the nursery, which forks the agents
+       ├─ the fork server, which forks the agents
        └─ an agent on each host (the user)
 
 Root is that of a user namespace, where one will do, and then the user is that root too.
 
 When init ends, the kernel removes everything in the sandbox. Init ends when its socket to the
-launcher closes, so no death leaves anything behind. Only a cgroup would stay, so a run with CPU
-limits has a janitor beside init.
+launcher closes, so nothing is left however a run ends. Only a cgroup would stay, so a run with CPU
+limits has a clean-up process beside init.
 """

@@ -1,4 +1,4 @@
-"""Init's hold on the hosts' processes."""
+"""Starting, stopping and watching the hosts' processes from init."""
 
 import contextlib
 import functools
@@ -32,17 +32,18 @@ class AgentProcesses:
         self._emulation = emulation
         self._pids: dict[str, int] = {}
         self._channels: dict[str, Channel[Notice]] = {}
-        self._stalled: dict[str, float] = {}
+        self._stalled_until: dict[str, float] = {}
 
     def start(self, hosts: Sequence[str]) -> None:
         """Start an agent on each of these hosts that has none."""
         namespaces = {h: self._emulation.namespaces[h] for h in hosts if h not in self._pids}
         if not namespaces:
             return
-        for host, pid in self._fork_server.fork(namespaces, map(self._connect, namespaces)).items():
+        pids = self._fork_server.fork(namespaces, map(self._connect, namespaces))
+        for host, pid in pids.items():
             self._pids[host] = pid
             self._supervisor.watch(pid, functools.partial(self._ended, host, pid))
-            self._emulation.net[host].adopt(pid)
+            self._emulation.net[host].limit_cpu(pid)
 
     def send(self, host: str, order: Order) -> None:
         self._channels[host].send(order)
@@ -51,15 +52,16 @@ class AgentProcesses:
         _signal(self._pids.pop(host, None), signal.SIGKILL)
 
     def stall(self, host: str, seconds: float) -> None:
-        pid, until = self._pids.get(host), time.monotonic() + seconds
+        pid = self._pids.get(host)
+        until = time.monotonic() + seconds
 
-        def go_on() -> None:
-            if self._stalled[host] == until:
+        def resume() -> None:
+            if self._stalled_until[host] == until:
                 _signal(pid, signal.SIGCONT)
 
-        self._stalled[host] = max(self._stalled.get(host, 0.0), until)
+        self._stalled_until[host] = max(self._stalled_until.get(host, 0.0), until)
         _signal(pid, signal.SIGSTOP)
-        threading.Timer(seconds, go_on).start()
+        threading.Timer(seconds, resume).start()
 
     def _connect(self, host: str) -> socket.socket:
         self._channels[host], theirs = self._supervisor.open_channel()

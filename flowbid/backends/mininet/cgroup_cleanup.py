@@ -1,4 +1,4 @@
-"""Looks after a run's cgroup, the one thing that the kernel does not remove with the sandbox.
+"""Makes and removes a run's cgroup, which the kernel does not remove with the sandbox.
 
     python -m flowbid.backends.mininet.cgroup_cleanup CGROUP COMMAND...
 

@@ -20,7 +20,7 @@ class TestbedCLI(Commands, MininetCLI):
             return super().onecmd(line)
         except RunError:
             raise
-        except Exception as error:  # a stock command that trips must not cost the run
+        except Exception as error:  # an error in a stock command must not end the run
             print(f"*** {describe(error)}")
             return False
 
@@ -30,9 +30,9 @@ class TestbedCLI(Commands, MininetCLI):
         match line.split():
             case name, "start" | "stop" as verb if name in self.driver.network.switches:
                 kind: FaultKind = "switch_up" if verb == "start" else "switch_down"
-                self.driver.injector.note(Incident(kind, name))
+                self.driver.injector.record(Incident(kind, name))
 
-    def _in_background(self, play: Callable[[], None]) -> None:
+    def _in_background(self, work: Callable[[], None]) -> None:
         threading.excepthook = lambda thread: self._fail(thread.exc_value or SystemExit())
-        self._player = threading.Thread(target=play, daemon=True)
-        self._player.start()
+        self._runner = threading.Thread(target=work, daemon=True)
+        self._runner.start()

@@ -16,7 +16,7 @@ from sdn_app.openflow import launch
 
 
 class ControllerProcess:
-    """It speaks OpenFlow from init's namespace, and hears bids on `listener`, in its host's."""
+    """It speaks OpenFlow from init's namespace, and receives bids on `listener`, in its host's."""
 
     def __init__(
         self,
@@ -37,7 +37,7 @@ class ControllerProcess:
     def start(self, previous: HandedOver | None = None) -> None:
         """`previous` is the state of the controller that this one takes over from."""
         scenario = self._experiment.scenario
-        checkpoints = self._job.kept
+        checkpoints = self._job.checkpoints
         launch_config = launch.LaunchConfig(
             network=self._job.network,
             settings=scenario.network.model_dump_json(),

@@ -1,6 +1,6 @@
 """The step between sudo and the sandbox, run by its path with the standard library alone.
 
-sudo closes descriptors and clears the environment. So this calls the launcher back, while its
+sudo closes descriptors and clears the environment. So this connects to the launcher, while its
 address is still in reach, and becomes the command that it is sent, with the socket kept open.
 """
 

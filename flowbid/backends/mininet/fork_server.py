@@ -1,8 +1,8 @@
 """Forking an agent into each host.
 
-A nursery imports torch and loads the data while Mininet is being built. For each batch of hosts
-that init asks for, a child of it forks the agents and exits. They share the nursery's memory until
-they write, and init adopts them, so it learns how each ends.
+The fork server imports torch and loads the data while Mininet is being built. For each batch of
+hosts that init asks for, a child of it forks the agents and exits. They share the server's memory
+until they write, and they become init's children, so it learns how each ends.
 """
 
 import contextlib
@@ -29,7 +29,7 @@ Numbers = dict[str, int]
 """A pid or a descriptor for each host."""
 
 
-class _Born(Struct, frozen=True, tag=True, tag_field="event"):
+class _Forked(Struct, frozen=True, tag=True, tag_field="event"):
     pids: Numbers
 
 
@@ -48,15 +48,15 @@ class ForkServer:
         if not self._pid:
             for sock in (ours, *inherited):
                 sock.close()
-            _nurse(experiment, job, needs, theirs)
+            _serve(experiment, job, needs, theirs)
         theirs.close()
         ours.settimeout(experiment.scenario.timeouts.startup)
-        self._channel = Channel[_Born | Failed](ours, _Born | Failed)
+        self._channel = Channel[_Forked | Failed](ours, _Forked | Failed)
 
     def fork(self, namespaces: Numbers, sockets: Iterable[socket.socket]) -> Numbers:
         """Start agents in these hosts' namespaces, each with its socket to init."""
         try:
-            with contextlib.suppress(ConnectionError):  # its last words say why
+            with contextlib.suppress(ConnectionError):  # its last message says why
                 self._channel.send(namespaces)
                 for sock in sockets:
                     with sock:
@@ -73,16 +73,18 @@ class ForkServer:
         return answer.pids
 
 
-def _nurse(experiment: Experiment, job: SandboxJob, needs: Needs, init: socket.socket) -> NoReturn:
+def _serve(experiment: Experiment, job: SandboxJob, needs: Needs, init: socket.socket) -> NoReturn:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     with shell.reporting_failure("loading the agents", Channel(init, Order)):
-        hosts, channel = Hosts(experiment, job, needs), Channel[Numbers](init, Numbers)
+        hosts = Hosts(experiment, job, needs)
+        channel = Channel[Numbers](init, Numbers)
         while True:
             namespaces = channel.receive()
             sockets = {name: system.receive_socket(init).detach() for name in namespaces}
             agents = {name: hosts.next_agent(name) for name in namespaces}
-            if not (forker := os.fork()):
+            forker = os.fork()
+            if not forker:
                 channel.send(_fork_all(hosts, agents, namespaces, sockets, init))
                 os._exit(0)
             for descriptor in sockets.values():
@@ -97,7 +99,7 @@ def _fork_all(
     namespaces: Numbers,
     sockets: Numbers,
     init: socket.socket,
-) -> _Born:
+) -> _Forked:
     pids = {}
     for name, agent in agents.items():
         with socket.socket(fileno=sockets.pop(name)) as own:
@@ -105,5 +107,5 @@ def _fork_all(
             if not pids[name]:
                 for descriptor in init.detach(), *sockets.values():
                     os.close(descriptor)
-                hosts.become(name, agent, namespaces[name], own)
-    return _Born(pids)
+                hosts.run_agent(name, agent, namespaces[name], own)
+    return _Forked(pids)

@@ -1,4 +1,4 @@
-"""Loading the agents, and becoming one of them on its host. This runs in the nursery."""
+"""Loading the agents in the fork server, and running one of them on its host."""
 
 import os
 import socket
@@ -16,7 +16,7 @@ from flowbid_core.wire import Channel
 from topology.emulation import libc, system, tcp
 from topology.emulation.needs import Needs
 
-_CROWD = 128  # among more, an owner frees its working memory, and faults it in again next time
+_MANY_OWNERS = 128  # with more, an owner frees its working memory after each use
 
 
 class Hosts:
@@ -25,7 +25,7 @@ class Hosts:
     @memory.lasting()
     def __init__(self, experiment: Experiment, job: SandboxJob, needs: Needs) -> None:
         niceness = os.nice(0)
-        system.hurry(os.getpid())  # the rest of the sandbox is up before the agents are loaded
+        system.raise_priority(os.getpid())  # since the rest of the sandbox waits for this
         # Plug-ins are imported as the user. Root is kept in reserve for entering a namespace.
         if job.user:
             os.setgroups(job.user.groups)
@@ -33,37 +33,42 @@ class Hosts:
             os.seteuid(job.user.uid)
         forking.make_it_the_default()
         self._job = job
-        self._cast = cast = experiment.cast()
-        self._first = {name: cast.agent(name, job.kept.get(name)) for name in cast.names}
-        cast.workload.warm()
+        factory = experiment.cast()
+        self._factory = factory
+        self._first = {
+            name: factory.agent(name, job.checkpoints.get(name)) for name in factory.names
+        }
+        factory.workload.warm()
         self._outside = Outside()
-        task = cast.workload.task
+        task = factory.workload.task
         model_bytes = round(1.1 * (task.model_bytes + task.scale_bytes))
         self._limits = Limits(
-            bytes=peers.WORDS_LIMIT + model_bytes,
+            bytes=peers.MESSAGE_LIMIT + model_bytes,
             timeout=experiment.reply_timeout,
-            redial=tcp.Tuning(experiment.network, needs.links_may_fail).redial,
+            connect_retry=tcp.Tuning(experiment.network, needs.links_may_fail).connect_retry,
             multicast=model_bytes if needs.multicast else 0,
         )
         os.setpriority(os.PRIO_PROCESS, 0, niceness)
-        libc.refuse_huge_pages()  # they make forks cheap, but would swell every host
+        libc.disable_huge_pages()  # they make forks cheap, but would enlarge every host
 
     def next_agent(self, name: str) -> Agent:
-        """A host's first agent goes on from any state that was kept. Later ones start afresh."""
-        return self._first.pop(name) if name in self._first else self._cast.agent(name)
+        """A host's first agent resumes from its checkpoint, if any. Later ones have no state."""
+        return self._first.pop(name) if name in self._first else self._factory.agent(name)
 
-    def become(self, name: str, agent: Agent, namespace: int, sock: socket.socket) -> NoReturn:
+    def run_agent(self, name: str, agent: Agent, namespace: int, sock: socket.socket) -> NoReturn:
         """`sock` leads to init."""
-        init, job, network = Channel[Order](sock, Order), self._job, self._job.network
+        init = Channel[Order](sock, Order)
+        job = self._job
+        network = job.network
         with shell.reporting_failure(name, init):
             os.seteuid(0)
             system.enter_network_of(namespace)
-            callers = () if name in network.consumers else network.consumers
-            lines = peers.Transport(name, network.addresses, callers, self._limits)
+            clients = () if name in network.consumers else network.consumers
+            transport = peers.Transport(name, network.addresses, clients, self._limits)
             if job.user:  # only now, as large socket buffers need root
                 os.setuid(job.user.uid)
-            self._outside.load(job.kept.get(Outside.key(name)))
-            own = shell.Shell(name, lines, init)
-            if callers and len(network.owners) > _CROWD:
-                own.tidy = libc.give_back_memory
-            own.serve(agent, self._outside, peers.listen(name))
+            self._outside.load(job.checkpoints.get(Outside.key(name)))
+            loop = shell.Shell(name, transport, init)
+            if clients and len(network.owners) > _MANY_OWNERS:
+                loop.free_memory = libc.release_free_memory
+            loop.serve(agent, self._outside, peers.listen(name))

@@ -33,10 +33,10 @@ def main() -> None:
     for event in job.past:
         results.add(event)
     results.forgetful = not job.cli
-    in_turn = threading.Lock()
+    sink_lock = threading.Lock()
 
     def sink(notice: Notice) -> None:
-        with in_turn:
+        with sink_lock:
             launcher.send(notice)
             results.add(notice)
             if job.cli:
@@ -50,7 +50,7 @@ def main() -> None:
     try:
         testbed = bring_up(job, experiment, supervisor, captures)
         driver = Driver(experiment, testbed, results)
-        testbed.on_blow = driver.injector.note
+        testbed.on_fault = driver.injector.record
         if job.cli:
             from flowbid.backends.mininet.cli import TestbedCLI
 

@@ -27,7 +27,7 @@ class SandboxJob(Struct, frozen=True):
 
     There is a `user` to go back to only under sudo. `cgroup` is the folder of the run's own, if any
     host has a CPU limit. A run that resumes has the events of its `past` rounds, and the agents'
-    states that were `kept`.
+    `checkpoints`.
     """
 
     scenario: str
@@ -38,4 +38,4 @@ class SandboxJob(Struct, frozen=True):
     began: float
     cgroup: str | None
     past: Sequence[AnyEvent] = ()
-    kept: dict[str, bytes] = field(default_factory=dict)
+    checkpoints: dict[str, bytes] = field(default_factory=dict)

@@ -1,4 +1,4 @@
-"""The unprivileged side of a sandbox: start it, listen to it, and see it gone."""
+"""The unprivileged side of a sandbox: start it, take its reports, and wait for its end."""
 
 import contextlib
 import json
@@ -64,7 +64,7 @@ class Sandbox:
             began=began,
             cgroup=cgroup,
             past=past.events,
-            kept=past.kept,
+            checkpoints=past.kept,
         )
         with contextlib.ExitStack() as stack:
             if self._interactive:
@@ -94,20 +94,9 @@ class Sandbox:
                 termios.tcsetattr(sys.stdin, termios.TCSANOW, self._terminal)
 
     def _start(self, job: SandboxJob, captures: socket.socket) -> None:
-        command = [
-            *self._privilege.unshare(),
-            sys.executable,
-            "-m",
-            "flowbid.backends.mininet.init",
-        ]
+        command = [*self._privilege.unshare(), sys.executable, "-m", f"{__package__}.init"]
         if job.cgroup:
-            command = [
-                sys.executable,
-                "-m",
-                "flowbid.backends.mininet.cgroup_cleanup",
-                job.cgroup,
-                *command,
-            ]
+            command = [sys.executable, "-m", f"{__package__}.cgroup_cleanup", job.cgroup, *command]
         environment = os.environ | {
             "PATH": capabilities.search_path(),
             # Huge pages make a host quick to fork and to end, and one arena keeps it small.
@@ -120,14 +109,15 @@ class Sandbox:
         system.send_socket(self._channel.socket, captures)
 
     def _accept(self, listener: socket.socket) -> socket.socket:
-        """Anyone on the machine may call an abstract address, so the caller's user is checked."""
+        """Anyone on the machine may connect to an abstract address, so the user is checked."""
         expected = 0 if self._privilege.way == "sudo" else os.geteuid()
         credentials = struct.Struct("iII")
         while self._process.poll() is None:
             if select.select([listener], [], [], 0.1)[0]:
-                caller, _ = listener.accept()
-                peer = caller.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, credentials.size)
-                if credentials.unpack(peer)[1] == expected:
-                    return caller
-                caller.close()
+                client, _ = listener.accept()
+                peer = client.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, credentials.size)
+                _, uid, _ = credentials.unpack(peer)
+                if uid == expected:
+                    return client
+                client.close()
         raise self._privilege.refusal()

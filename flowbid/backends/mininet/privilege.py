@@ -18,7 +18,7 @@ _USER_NAMESPACE = "--user", "--map-root-user"
 _SETTINGS = Path("/proc/sys")
 _LEAST_BUFFER = 2**22  # with 208 kB the switches drop packets, and link bytes rise by up to 15%
 # Each setting that forbids a user namespace, with the values that do and do not.
-_SWITCHES = (
+_RESTRICTIONS = (
     ("kernel.apparmor_restrict_unprivileged_userns", "1", "0"),
     ("kernel.unprivileged_userns_clone", "0", "1"),
     ("user.max_user_namespaces", "0", "15000"),
@@ -27,7 +27,7 @@ _SWITCHES = (
 
 @dataclass(frozen=True)
 class Privilege:
-    """`reason` says why a user namespace will not do, and what would mend that."""
+    """`reason` says why a user namespace will not do, and how to change that."""
 
     way: Literal["root", "user namespace", "sudo"]
     reason: str = ""
@@ -82,7 +82,7 @@ def _why_no_namespace() -> str | None:
 
 def why_forbidden(failure: str, settings: Path) -> str:
     """Say what forbids a user namespace, given the folder of the kernel's settings."""
-    for name, forbidding, allowing in _SWITCHES:
+    for name, forbidding, allowing in _RESTRICTIONS:
         file = settings.joinpath(*name.split("."))
         if os.access(file, os.R_OK) and file.read_text().strip() == forbidding:
             return f"this machine forbids user namespaces; {_one_time_step(name, allowing)}"

@@ -62,7 +62,7 @@ class Programs:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
         )
-        system.hurry(helper.pid)  # a link must not wait for training
+        system.raise_priority(helper.pid)  # a link must not wait for training
         assert helper.stdin
         assert helper.stdout
         with contextlib.suppress(BrokenPipeError), helper.stdin:  # its last line says why

@@ -13,7 +13,7 @@ from topology.emulation.shaping import is_impaired
 from topology.network import Network
 
 MAX_MININET_NODES = 1000
-MAX_DELAY, MAX_JITTER = 60, 2  # seconds; netem cuts much longer ones short without a word
+MAX_DELAY, MAX_JITTER = 60, 2  # seconds; netem silently shortens much longer ones
 
 
 def require_mininet(experiment: Experiment) -> Privilege:

@@ -22,7 +22,6 @@ from flowbid_core.events import Incident, NetworkUp
 from flowbid_core.messages import AUCTIONEER
 from flowbid_core.notices import Listening, Milestone, Opened, Programmed
 from flowbid_core.transport import peers
-from flowbid_core.units import format_duration
 from sdn_app.openflow.launch import OPENFLOW_PORT
 from topology.emulation import background, cgroups, relay, system
 from topology.emulation.needs import Needs
@@ -35,13 +34,12 @@ _PRIVATE = Path("/run/lock")
 def bring_up(
     job: SandboxJob, experiment: Experiment, supervisor: Supervisor, captures: socket.socket
 ) -> Testbed:
-    scenario, network, points = experiment.scenario, experiment.network, Points.of(experiment)
+    scenario, network = experiment.scenario, experiment.network
+    points = Points.of(experiment)
     needs = _needs(job, experiment, points)
 
-    def wait_for[M: Milestone](kind: type[M], late: str) -> M:
-        limit = scenario.timeouts.startup
-        late = f"{late} in {format_duration(limit)} (timeouts.startup)"
-        return supervisor.wait_for(kind, limit, lambda: late)
+    def wait_for[M: Milestone](kind: type[M], failure: str) -> M:
+        return supervisor.require(kind, failure, scenario.timeouts.startup, "timeouts.startup")
 
     _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (min(most, 2**16), most))
@@ -80,8 +78,9 @@ def bring_up(
 
 
 def _needs(job: SandboxJob, experiment: Experiment, points: Points) -> Needs:
-    scenario, damage = experiment.scenario, Damage(experiment.network)
-    for event in job.past:  # a resumed run is broken again as it was, be it from the CLI
+    scenario = experiment.scenario
+    damage = Damage(experiment.network)
+    for event in job.past:  # a resumed run gets its faults again, the CLI's too
         if isinstance(event, Incident):
             damage.add(event)
     touched = schedule.touched(scenario.events, experiment.network).union(
@@ -90,7 +89,10 @@ def _needs(job: SandboxJob, experiment: Experiment, points: Points) -> Needs:
     settings = scenario.network
     any_link = job.cli or settings.apps  # an application may read or change any port
     return Needs(
-        settings.owners_meet, settings.multicast, None if any_link else touched, points.links
+        owners_meet=settings.owners_meet,
+        multicast=settings.multicast,
+        touched=None if any_link else touched,
+        captured=points.links,
     )
 
 

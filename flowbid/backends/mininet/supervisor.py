@@ -1,4 +1,4 @@
-"""Init's watch over the sandbox: it passes reports on, and notices any death."""
+"""Init's event loop: it passes reports on, and notices when any process ends."""
 
 import contextlib
 import os
@@ -13,17 +13,18 @@ from typing import Any, NoReturn, get_args
 from flowbid.backends.driver import Timeline
 from flowbid_core.errors import RunError, blame
 from flowbid_core.notices import Computing, Counted, Failed, Milestone, Notice
+from flowbid_core.units import format_duration
 from flowbid_core.wire import Channel
 from topology.emulation import pidfd
 
 
 class Supervisor:
-    """Watches on a thread of its own, so that a death is noticed even while the CLI waits."""
+    """Watches on a thread of its own, so that an exit is noticed even while the CLI waits."""
 
     def __init__(self, launcher: Channel[object], timeline: Timeline) -> None:
         self.launcher = launcher
         self.timeline = timeline
-        self.at_work: set[str] = set()
+        self.computing: set[str] = set()
         self.before_end: Callable[[], None] = lambda: None
         self._ending = threading.RLock()  # never released: the first thread to end decides how
         self._milestones = {kind: queue.SimpleQueue[Any]() for kind in get_args(Milestone)}
@@ -45,14 +46,14 @@ class Supervisor:
     def watch(self, pid: int, ended: Callable[[int], object]) -> None:
         """Call `ended` with this child's exit status when it ends. It may raise RunError."""
 
-        def died() -> None:
+        def exited() -> None:
             self._forget(child)
             os.close(child)
-            self._drain()  # its last words name the cause better
+            self._drain()  # its last message names the cause better
             ended(os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]))
 
         child = pidfd.open(pid)
-        self._follow(child, died)
+        self._follow(child, exited)
 
     def wait_for[M: Milestone](self, kind: type[M], timeout: float, late: Callable[[], str]) -> M:
         """Return the next such milestone. If none comes in time, `late` says what went wrong."""
@@ -61,6 +62,11 @@ class Supervisor:
         except queue.Empty:
             raise RunError(late()) from None
         return milestone
+
+    def require[M: Milestone](self, kind: type[M], failure: str, timeout: float, key: str) -> M:
+        """As `wait_for`, with an error that adds the time-out and its key to `failure`."""
+        late = f"{failure} in {format_duration(timeout)} ({key})"
+        return self.wait_for(kind, timeout, lambda: late)
 
     def pause_for(self, kind: type[Milestone], seconds: float) -> None:
         """Wait so long, unless a milestone comes first, which is left for `wait_for`."""
@@ -119,8 +125,10 @@ class Supervisor:
             raise notice.error()
         if isinstance(notice, Counted):
             self._drain()  # hosts report before they answer, so the whole round is waiting here
-        if isinstance(notice, Computing):
-            (self.at_work.add if notice.begun else self.at_work.discard)(notice.host)
+        if isinstance(notice, Computing) and notice.begun:
+            self.computing.add(notice.host)
+        elif isinstance(notice, Computing):
+            self.computing.discard(notice.host)
         elif isinstance(notice, Milestone):
             self._milestones[type(notice)].put(notice)
         else:

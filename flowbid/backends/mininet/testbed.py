@@ -1,4 +1,4 @@
-"""The Mininet backend once it is up: it plays rounds, and takes blows."""
+"""The Mininet backend once it is up: it runs rounds, and applies faults."""
 
 import time
 from collections.abc import Callable, Mapping, Sequence
@@ -22,7 +22,6 @@ from flowbid_core.notices import (
     ListFlows,
     Milestone,
 )
-from flowbid_core.units import format_duration
 from topology.network import Hop
 
 if TYPE_CHECKING:
@@ -30,7 +29,7 @@ if TYPE_CHECKING:
 
 
 class Testbed:
-    """`on_blow` hears of what the user does: a link that is cut or mended, or an owner killed."""
+    """`on_fault` is told of the user's own faults: a link set down or up, or an owner killed."""
 
     def __init__(
         self,
@@ -42,7 +41,7 @@ class Testbed:
     ) -> None:
         self.timeline = supervisor.timeline
         self.emulation = emulation
-        self.on_blow: Callable[[Incident], None] = self.timeline
+        self.on_fault: Callable[[Incident], None] = self.timeline
         self._network = experiment.network
         self._timeouts = experiment.scenario.timeouts
         self._supervisor = supervisor
@@ -57,7 +56,8 @@ class Testbed:
         self._began = time.monotonic()
         for consumer in self._network.consumers:
             self._agents.send(consumer, Begin(round))
-        winners, self._connected_at = self._within_round(Connected).winners, time.monotonic()
+        winners = self._within_round(Connected).winners
+        self._connected_at = time.monotonic()
         return winners
 
     def pause(self, seconds: float) -> None:
@@ -68,9 +68,8 @@ class Testbed:
 
     def flows(self) -> Sequence[Flow]:
         self._controller.send(ListFlows())
-        limit = self._timeouts.round
-        late = f"the controller did not list its rules in {format_duration(limit)} (timeouts.round)"
-        return self._supervisor.wait_for(Flows, limit, lambda: late).flows
+        late = "the controller did not list its rules"
+        return self._supervisor.require(Flows, late, self._timeouts.round, "timeouts.round").flows
 
     def set_links(self, links: Sequence[Hop], up: bool) -> None:
         for a, b in links:
@@ -84,7 +83,7 @@ class Testbed:
 
     def crash(self, owner: str) -> None:
         self._agents.kill(owner)
-        self._supervisor.at_work.discard(owner)
+        self._supervisor.computing.discard(owner)
 
     def revive(self, owner: str) -> None:
         self._agents.start([owner])
@@ -94,20 +93,22 @@ class Testbed:
 
     def restart_controller(self) -> None:
         self._controller.send(HandOver())
+        late = "the controller did not stop"
         limit = self._timeouts.startup
-        late = f"the controller did not stop in {format_duration(limit)} (timeouts.startup)"
-        self._controller.start(self._supervisor.wait_for(HandedOver, limit, lambda: late))
+        state = self._supervisor.require(HandedOver, late, limit, "timeouts.startup")
+        self._controller.start(state)
 
     def _note_link(self, a: str, b: str, up: bool) -> None:
         link = " ".join(self._network.link_between(a, b))
-        self.on_blow(Incident("link_up" if up else "link_down", link))
+        self.on_fault(Incident("link_up" if up else "link_down", link))
 
     def _note_crash(self, owner: str) -> None:
-        self.on_blow(Incident("crash", owner))
+        self.on_fault(Incident("crash", owner))
 
     def _within_round[M: Milestone](self, kind: type[M]) -> M:
-        limit, supervisor = self._timeouts.round, self._supervisor
+        limit = self._timeouts.round
+        supervisor = self._supervisor
         left = max(self._began + limit - time.monotonic(), 0)
         return supervisor.wait_for(
-            kind, left, lambda: too_long(self.timeline.round, limit, supervisor.at_work.copy())
+            kind, left, lambda: too_long(self.timeline.round, limit, supervisor.computing.copy())
         )

@@ -30,7 +30,7 @@ def column(run, name):
 
 @pytest.mark.parametrize("seed", [1, 2, 3, 64])
 def test_a_random_schedule_leaves_books_rules_and_model_right(flowbid, seed):
-    assert chaos.suffer(flowbid, seed, simulated=True).total() > 10
+    assert chaos.run_and_audit(flowbid, seed, simulated=True).total() > 10
 
 
 @pytest.mark.parametrize("overlay", ["star", "tree"])
@@ -38,9 +38,9 @@ def test_failed_links_and_a_restart_change_no_result(flowbid, overlay):
     changes = *TINY, f"network={{topology: topozoo/Abilene, overlay: {overlay}}}"
     changes += ("market={required_samples: 256, network_weight: 0.001, mechanism: {payment: bid}}",)
     events = "[{round: 3, link_down: [Chicago, New York]}, {round: 2, restart: controller}]"
-    calm, broken = flowbid.run(*changes).ok(), flowbid.run(*changes, f"events={events}").ok()
-    assert broken.consumers == calm.consumers
-    assert broken.rows("owners") == calm.rows("owners")
+    clean, broken = flowbid.run(*changes).ok(), flowbid.run(*changes, f"events={events}").ok()
+    assert broken.consumers == clean.consumers
+    assert broken.rows("owners") == clean.rows("owners")
     assert incidents(broken, "link_down", "reconciled") == [
         (2, "reconciled", "auctioneer"),
         (3, "link_down", "s1 s2"),
@@ -51,10 +51,10 @@ def test_failed_links_and_a_restart_change_no_result(flowbid, overlay):
 
 def test_a_dead_relays_subtree_is_attached_again_and_counted_once(flowbid):
     changes = *ALL_WIN, "network.overlay=tree"
-    calm = flowbid.run(*changes).ok()
-    uploads = calm.events("OverlayInstalled")[0]["uploads"]
+    clean = flowbid.run(*changes).ok()
+    uploads = clean.events("OverlayInstalled")[0]["uploads"]
     relay = next(route[-1] for route in uploads.values() if route[-1] != "c1")
-    midway = calm.events("ModelAggregated")[0]["seconds"] - 0.06
+    midway = clean.events("ModelAggregated")[0]["seconds"] - 0.06
     run = flowbid.run(*changes, f"events={{round: 1, crash: {relay}, after: {midway}s}}").ok()
     _, regrouped, *_ = run.events("OverlayInstalled")
     assert (regrouped["cause"], set(regrouped["uploads"])) == ("dropout", set(uploads) - {relay})
@@ -111,7 +111,7 @@ def test_a_forward_sale_that_is_not_delivered_is_void(flowbid):
         ("round: 1, straggle: o1", "straggle needs `by`"),
         ("round: 1, crash: o1, by: 1s", "crash takes no `by`"),
         ("round: 1, link_slow: [s1, s2]", "link_slow needs `bandwidth`"),
-        ("round: 11, crash: o1", "would never strike, as the run has 10 rounds"),
+        ("round: 11, crash: o1", "would never happen, as the run has 10 rounds"),
         ("round: 1, crash: o99", "there is no owner 'o99'"),
         ("round: 1, switch_down: Chikago", "did you mean Chicago"),
         ("round: 1, link_down: [Seattle, Chicago]", "has no link to s2"),

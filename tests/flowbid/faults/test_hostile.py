@@ -23,20 +23,22 @@ TINY = "data={owners: 6, samples: 32, validation: 50}", "training={epochs: 1, ro
 REVERSE = *TINY, "market={required_samples: 160, reject_below_sigma: null}"
 FORWARD = *TINY, "market={kind: forward, warmup_sessions: 1, sessions: 1, bidders: [const, rand]}"
 NAN = np.float32("nan").tobytes()
-NASTY = [
+BAD_VALUES = [
     *(None, True, 0, 1, 2, -1, 2**31, 2**63 - 1, -(2**63), math.nan, math.inf, -1.0, 1e300),
     *("", "o1", "o2", "c1", "nobody", AUCTIONEER, b"", b"abc", NAN, NAN * 9, [], ["o1"], {}),
 ]
 
 
-def play(changes, meddle):
-    """`meddle(sender, to, message)` returns what arrives in its place, as such triples."""
-    experiment, refusals = resolve(loader.load("small", changes)), []
+def run_with(changes, tamper):
+    """`tamper(sender, to, message)` returns what arrives in its place, as such triples."""
+    experiment = resolve(loader.load("small", changes))
+    refusals = []
     results = Results(experiment.opening("simulator"))
 
     def sink(report):
         results.add(report)
-        refusals.extend([report] * isinstance(report, Refused))
+        if isinstance(report, Refused):
+            refusals.append(report)
 
     with contextlib.closing(Simulator(experiment, sink, {})) as simulator:
         schedule = simulator._world._schedule
@@ -45,7 +47,7 @@ def play(changes, meddle):
             if not isinstance(happening, Received):
                 schedule(at, name, sender, happening)
                 return
-            for source, to, message in meddle(sender, name, happening.message):
+            for source, to, message in tamper(sender, name, happening.message):
                 schedule(at, to, source, Received(source, message))
 
         simulator._world._schedule = tap
@@ -59,9 +61,9 @@ def outcome(results):
 
 @pytest.mark.parametrize("changes", [(*REVERSE, "network.overlay=tree"), FORWARD])
 def test_a_replay_of_every_message_is_refused_and_changes_nothing(changes):
-    calm, none = play(changes, lambda *sent: [sent])
-    replayed, refusals = play(changes, lambda *sent: [sent, sent])
-    assert outcome(replayed) == outcome(calm)
+    clean, none = run_with(changes, lambda *sent: [sent])
+    replayed, refusals = run_with(changes, lambda *sent: [sent, sent])
+    assert outcome(replayed) == outcome(clean)
     assert none == []
     refused = {refusal.reason.split()[0] for refusal in refusals}
     assert refused >= {"GlobalModel", "Trained", "Verdict", "Update", "Result", "Receipt"}
@@ -79,11 +81,13 @@ def test_a_replay_of_every_message_is_refused_and_changes_nothing(changes):
     ],
 )
 def test_a_winner_that_sends_nonsense_is_dropped_and_unpaid(kind, changes, reason):
-    def meddle(sender, to, message):
-        spoilt = sender == "o1" and isinstance(message, kind)
-        return [(sender, to, replace(message, **changes) if spoilt else message)]
+    def tamper(sender, to, message):
+        corrupt = sender == "o1" and isinstance(message, kind)
+        return [(sender, to, replace(message, **changes) if corrupt else message)]
 
-    results, refusals = play((*REVERSE, "market.required_samples=192", "training.rounds=1"), meddle)
+    results, refusals = run_with(
+        (*REVERSE, "market.required_samples=192", "training.rounds=1"), tamper
+    )
     (share,) = results.shares
     assert (share.dropped, share.booked.payments["o1"], share.accepted) == (["o1"], 0, 5)
     assert (refusals[0].sender, reason in refusals[0].reason) == ("o1", True)
@@ -93,27 +97,28 @@ def test_a_winner_that_sends_nonsense_is_dropped_and_unpaid(kind, changes, reaso
 def test_a_child_that_sends_nonsense_is_found_and_its_relay_is_paid():
     liars, stuck = [], []
 
-    def meddle(sender, to, message):
-        stuck.extend([sender] * isinstance(message, Stuck))
+    def tamper(sender, to, message):
+        if isinstance(message, Stuck):
+            stuck.append(sender)
         if isinstance(message, Update) and not liars and to != "c1":
             liars.append(sender)
-        spoilt = isinstance(message, Update) and sender in liars
-        return [(sender, to, replace(message, integers=b"odd") if spoilt else message)]
+        corrupt = isinstance(message, Update) and sender in liars
+        return [(sender, to, replace(message, integers=b"odd") if corrupt else message)]
 
-    results, _ = play((*REVERSE, "network.overlay=tree", "training.rounds=1"), meddle)
+    results, _ = run_with((*REVERSE, "network.overlay=tree", "training.rounds=1"), tamper)
     assert results.shares[0].dropped == liars
     assert all(results.shares[0].booked.payments[relay] > 0 for relay in stuck)
     assert stuck
 
 
-@pytest.mark.parametrize("spoil", [lambda w: w[:-4], lambda w: NAN + w[4:]], ids=["short", "NaN"])
-def test_an_owner_refuses_a_model_that_cannot_be_one(spoil):
-    def meddle(sender, to, message):
+@pytest.mark.parametrize("corrupt", [lambda w: w[:-4], lambda w: NAN + w[4:]], ids=["short", "NaN"])
+def test_an_owner_refuses_a_model_that_cannot_be_one(corrupt):
+    def tamper(sender, to, message):
         if isinstance(message, GlobalModel):
-            message = replace(message, weights=spoil(message.weights))
+            message = replace(message, weights=corrupt(message.weights))
         return [(sender, to, message)]
 
-    results, refusals = play((*REVERSE, "training.deadline=1s", "training.rounds=1"), meddle)
+    results, refusals = run_with((*REVERSE, "training.deadline=1s", "training.rounds=1"), tamper)
     assert {refusal.host for refusal in refusals} == set(results.shares[0].dropped)
     assert len(refusals) == 5
 
@@ -124,17 +129,17 @@ def mutated(value, rng):
         return value | {key: mutated(value[key], rng)}
     if isinstance(value, list | tuple) and value and rng.random() < 0.7:
         return [mutated(value[0], rng), *value[1:]]
-    return rng.choice(NASTY)
+    return rng.choice(BAD_VALUES)
 
 
 def fuzz(seed):
-    """One owner, and a consumer to that owner, add spoilt copies of whatever anyone has sent."""
+    """One owner, and a consumer to that owner, add corrupt copies of whatever anyone has sent."""
     rng, seen = random.Random(seed), []
     overlay = rng.choice(["star", "multicast", "tree"])
     market = FORWARD if overlay != "tree" and rng.random() < 0.5 else REVERSE
     ways = [("o1", to) for to in (AUCTIONEER, "c1", "o2", "o3")] + [("c1", "o1")]
 
-    def meddle(*sent):
+    def tamper(*sent):
         seen.append(sent[2])
         extra = []
         for _ in range(rng.choice([0, 0, 1, 6])):
@@ -147,11 +152,11 @@ def fuzz(seed):
         return rng.sample([sent, *extra], len(extra) + 1)
 
     bits = f"training.bits={rng.choice([32, 8])}"
-    return play((*market, f"network.overlay={overlay}", "training.deadline=2s", bits), meddle)
+    return run_with((*market, f"network.overlay={overlay}", "training.deadline=2s", bits), tamper)
 
 
 @pytest.mark.parametrize("seed", range(4))
-def test_no_spoilt_message_stops_a_run(seed):
+def test_no_corrupt_message_stops_a_run(seed):
     results, refusals = fuzz(seed)
     assert results.complete
     assert refusals

@@ -74,7 +74,7 @@ def test_tshark_finds_every_counted_byte_of_model_traffic(run):
     }
     links = (row for row in run.rows("links") if {row["source"], row["target"]} == {"s1", "s3"})
     counted = sum(int(row["bytes"]) for row in links)
-    assert sum(int(size) for size, _ in frames) == pytest.approx(counted, abs=1000)  # farewells
+    assert sum(int(size) for size, _ in frames) == pytest.approx(counted, abs=1000)  # the FINs
 
 
 @needs_tshark

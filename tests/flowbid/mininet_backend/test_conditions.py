@@ -114,16 +114,16 @@ def test_a_hosts_agent_and_commands_share_its_cpu_limit(live):
     assert (folder / "c1" / quota).read_text().split()[0] == "10000"  # of 20,000
 
 
-@pytest.mark.parametrize("victim", ["nobody", "the launcher", "unshare"])
-def test_no_ending_leaves_a_cgroup(flowbid, victim):
+@pytest.mark.parametrize("killed", ["nobody", "the launcher", "unshare"])
+def test_no_ending_leaves_a_cgroup(flowbid, killed):
     live = flowbid.start("--cli", *TINY, "network.cpu.owners=0.5")
     live.ask("o1 sleep 1000 &")
     processes, (folder, _) = sandbox_of(live), cgroup_of(limited(live)[0].pid)
     assert folder.exists()
-    if victim == "the launcher":
+    if killed == "the launcher":
         live.process.send_signal(signal.SIGKILL)
         assert_gone(processes)
-    elif victim == "unshare":
+    elif killed == "unshare":
         kill(next(process for process in processes if process.name() == "unshare"))
         assert live.wait().status == 1
     else:
@@ -131,16 +131,16 @@ def test_no_ending_leaves_a_cgroup(flowbid, victim):
     assert not folder.exists()
 
 
-def test_the_next_run_removes_what_a_killed_janitor_left_and_nothing_in_use():
-    def janitor(cgroup, *command):
+def test_the_next_run_removes_what_a_killed_clean_up_left_and_nothing_in_use():
+    def clean_up(cgroup, *command):
         sudo = ["sudo"] if psutil.Process().uids().effective else []
         module = [sys.executable, "-B", "-m", "flowbid.backends.mininet.cgroup_cleanup"]
         return subprocess.Popen([*sudo, *module, cgroup, *command], stdin=-1, stdout=-1)
 
     used, left, new = (cgroups.home().folder / cgroups.unused_name() for _ in range(3))
-    with janitor(used, "/bin/sh", "-c", 'mkdir -p "$0/o1"; echo; cat', left) as first:
+    with clean_up(used, "/bin/sh", "-c", 'mkdir -p "$0/o1"; echo; cat', left) as first:
         first.stdout.readline()
-        janitor(new, "/bin/true").communicate()
+        clean_up(new, "/bin/true").communicate()
         assert [folder.exists() for folder in (used, left, new)] == [True, False, False]
         first.communicate()
     assert not used.exists()

@@ -15,10 +15,10 @@ ALL_WIN = "market={required_samples: 3000, reject_below_sigma: null}", "training
 
 @pytest.mark.parametrize("seed", [2, 12])
 def test_a_random_schedule_leaves_books_rules_and_model_right(flowbid, seed):
-    assert chaos.suffer(flowbid, seed, simulated=False).total() > 10
+    assert chaos.run_and_audit(flowbid, seed, simulated=False).total() > 10
 
 
-def test_faults_dealt_from_the_cli_are_survived_and_recorded(flowbid):
+def test_faults_from_the_cli_are_survived_and_recorded(flowbid):
     live = flowbid.start("--cli", *ALL_WIN, "network.topology=topozoo/Abilene")
     live.ask("step")
     owner, a, b = re.search(r"(o\d) +\S+ +(s\d+) [^>\n]*> (s\d+)", live.ask("overlay")).groups()
@@ -41,7 +41,7 @@ def test_faults_dealt_from_the_cli_are_survived_and_recorded(flowbid):
     chaos.audit_books(run)
 
 
-def test_a_restarted_controller_mends_the_tables(flowbid):
+def test_a_restarted_controller_reconciles_the_tables(flowbid):
     live = flowbid.start("--cli", *ALL_WIN, "events={round: 2, restart: controller}")
     live.ask("step")
     live.ask(

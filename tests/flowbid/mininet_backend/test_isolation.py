@@ -28,7 +28,7 @@ else:
         Channel(sock, Message).send(Answer(1, Bid(name[0], 0, 10**6)))
 """
 
-# Holds the auction open, so that a forged bid arrives before its victim's own.
+# Holds the auction open, so that a forged bid arrives before the true one.
 PATIENT = """
 import pathlib, time
 class Patient:

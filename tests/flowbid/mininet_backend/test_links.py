@@ -89,7 +89,7 @@ def test_patch_ports_count_what_they_carry_and_give_way_to_a_cut_from_the_cli(fl
     assert by_patches == pytest.approx(by_interfaces, rel=0.02)
 
 
-def test_news_never_parts_a_piped_command_from_its_prompt(flowbid):
+def test_an_incident_never_separates_a_piped_command_from_its_prompt(flowbid):
     live = flowbid.start("--cli", *TINY, NETWORK)
     live.type("step &")
     live.read_until("The run is complete")

@@ -12,9 +12,9 @@ TEN_WINNERS = "data={owners: 12, samples: 200}", "market.required_samples=2000",
 MONITOR = f"network.apps={ROOT}/examples/traffic_monitor.py"
 
 # Sends uploads the long way round, once they have begun.
-RESTLESS = """
+MOVING = """
 import networkx as nx
-class Restless:
+class Mover:
     poll = 0.05
     def route(self, demands, survey, context):
         def way(demand):
@@ -91,8 +91,8 @@ def test_several_consumers_multicast_at_once(flowbid):
     assert_bytes_as_predicted(run)
 
 
-def test_a_transfer_survives_being_moved_and_its_bytes_are_counted_on_both_ways(flowbid):
-    planner = f"network.planner={flowbid.write('restless.py', RESTLESS)}:Restless"
+def test_a_transfer_survives_being_moved_and_its_bytes_are_counted_on_both_routes(flowbid):
+    planner = f"network.planner={flowbid.write('mover.py', MOVING)}:Mover"
     changes = "training.rounds=1", "network.access.bandwidth=20Mbit"
     live = flowbid.start("--cli", *changes, planner)
 

@@ -32,12 +32,12 @@ class Bench:
         self.loop, self.heard, self.clients = asyncio.new_event_loop(), [], []
         self.loop.set_exception_handler(lambda _, context: self.heard.append(context))
         self.listener = socket.create_server(("127.0.0.1", 0))
-        self.exchange = Transport(AUCTIONEER, {"o1": "127.0.0.1"}, {"o1"}, Limits(1000, 5))
-        self.exchange.open(self.loop, self.listener, self.heard.append)
+        self.transport = Transport(AUCTIONEER, {"o1": "127.0.0.1"}, {"o1"}, Limits(1000, 5))
+        self.transport.open(self.loop, self.listener, self.heard.append)
         return self
 
     def __exit__(self, *_):
-        self.exchange.hang_up("o1")
+        self.transport.hang_up("o1")
         for opened in *self.clients, self.listener, self.loop:
             opened.close()
 
@@ -73,7 +73,7 @@ def test_a_bad_message_is_refused_and_the_hosts_own_connection_stays(sent, reaso
         bench.call(sent).close()
         (refusal,) = bench.take()
         assert reason in refusal.reason
-        bench.exchange.send(Send("o1", Receipt(7)))
+        bench.transport.send(Send("o1", Receipt(7)))
         assert wire.Channel(own, Message).receive() == Receipt(7)
 
 
@@ -121,18 +121,18 @@ def test_no_part_of_a_multicast_raises_or_passes_the_limit(parts):
         try:
             for part in parts:
                 if isinstance(part, Sent):
-                    assert len(wire.encode(receiver.hear(part))) < 30_000
+                    assert len(wire.encode(receiver.missing(part))) < 30_000
                 else:
-                    receiver.mend(part)
+                    receiver.repair(part)
                 assert len(receiver.take() or b"") <= 1000
         except wire.ProtocolError:
             assert sum(len(getattr(part, "pieces", ())) for part in parts) > 1
 
 
-def test_a_tether_says_again_just_what_was_missed():
-    session, said = Session("o1"), [Send("o1", Receipt(round)) for round in range(4)]
-    assert all(map(session.say, said[:3]))
-    session.whole = False
-    assert not session.say(said[3])
-    assert list(session.mend(Rejoin(0, heard=2))) == said[2:]
-    assert list(session.mend(Rejoin(0, heard=4))) == []
+def test_a_session_sends_again_just_what_was_missed():
+    session, sent = Session("o1"), [Send("o1", Receipt(round)) for round in range(4)]
+    assert all(map(session.record, sent[:3]))
+    session.connected = False
+    assert not session.record(sent[3])
+    assert list(session.resume(Rejoin(0, heard=2))) == sent[2:]
+    assert list(session.resume(Rejoin(0, heard=4))) == []

@@ -51,7 +51,7 @@ def test_a_containers_own_cgroup_is_taken_and_known_to_need_preparing(
 ):
     files = {"cgroup.controllers": "cpu", "cgroup.type": kind, "cgroup.subtree_control": handed_on}
     assert home("0::/", "cgroup2 cgroup2 rw", files) == "."
-    assert not cgroups.Cgroup(tmp_path / "top").hands_on_cpu
+    assert not cgroups.Cgroup(tmp_path / "top").delegates_cpu
 
 
 def test_v1_stays_inside_the_processs_own_limit(home):

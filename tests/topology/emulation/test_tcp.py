@@ -32,5 +32,5 @@ def test_tcp_is_changed_only_where_the_network_calls_for_it(layout, options):
 def test_tcp_is_impatient_where_links_may_fail():
     network = place(Layout(topology=[["a", "b"]]).resolve(), ("c1",), 1, 0)
     tuning = Tuning(network, links_may_fail=True)
-    assert (tuning.route_options("c1"), tuning.redial) == ("congctl cubic rto_min 50ms", 0.1)
-    assert Tuning(network).redial is None
+    assert (tuning.route_options("c1"), tuning.connect_retry) == ("congctl cubic rto_min 50ms", 0.1)
+    assert Tuning(network).connect_retry is None

@@ -1,1 +1,1 @@
-"""Packet capture. Init opens a raw socket at each point, and the launcher writes what they hear."""
+"""Packet capture. Init opens a raw socket at each point, and the launcher writes their frames."""

@@ -18,7 +18,9 @@ class Points:
 
     @classmethod
     def of(cls, experiment: Experiment) -> Self:
-        network, openflow, links = experiment.network, False, set()
+        network = experiment.network
+        openflow = False
+        links = set()
         for entry in experiment.scenario.network.capture:
             if isinstance(entry, tuple):
                 links.add(lookup.link(network, entry, _KEY))

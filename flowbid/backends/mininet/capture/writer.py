@@ -15,7 +15,7 @@ from typing import BinaryIO
 from flowbid.backends.mininet.capture import pcap, sniffer
 from flowbid_core.errors import RunError
 
-_TURN = 256  # frames of one sniffer, before the others are served
+_BATCH = 256  # frames of one sniffer, before the others are served
 _LONGEST_NAME = 255
 
 
@@ -29,7 +29,7 @@ def hand_over(interfaces: Mapping[str, str], writer: socket.socket) -> None:
 
 @contextlib.contextmanager
 def writing(folder: Path) -> Iterator[socket.socket]:
-    """Yield the socket for `hand_over`. The files are whole when the block has ended."""
+    """Yield the socket for `hand_over`. The files are complete when the block has ended."""
     sniffers, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
     with sniffers, theirs, ThreadPoolExecutor(1) as pool:
         written = pool.submit(_write, sniffers, folder)
@@ -61,7 +61,7 @@ def _write(sniffers: socket.socket, folder: Path) -> None:
             if sniffers in ready and not take_sniffer():
                 break
             for sock in files.keys() & ready:
-                _copy(sock, files[sock], _TURN)
+                _copy(sock, files[sock], _BATCH)
         for sock, file in files.items():
             _copy(sock, file, None)
         for sock, file in files.items():

@@ -1,8 +1,8 @@
 import networkx as nx
 
 
-class Wanderer:
-    """The worst that a lawful planner can do: new random routes at every poll."""
+class RandomPlanner:
+    """The worst that a valid planner can do: new random routes at every poll."""
 
     poll = 1.0
 
