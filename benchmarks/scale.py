@@ -19,11 +19,14 @@ import psutil
 from timing import Command, flowbid, medians, print_table, scratch_folder, sets
 
 from bidding import Bid, Requirements
+from bidding.market import AuctionSetup
 from bidding.reverse.auctioneer import ReverseAuctioneer
+from bidding.reverse.events import AuctionCleared
+from bidding.reverse.messages import Answer
 from bidding.reverse.settings import ReverseSettings
 from flowbid_core.agents import Received
-from flowbid_core.events import AuctionCleared, OverlayKind
-from flowbid_core.messages import AUCTIONEER, Answer, Message, Task
+from flowbid_core.events import OverlayKind
+from flowbid_core.messages import AUCTIONEER, Message, Task
 from flowbid_core.plugins import Context
 from sdn_app.metering.marginal import MarginalCost
 from sdn_app.overlays.tree import Tree
@@ -82,7 +85,8 @@ def _clear(network: Network, market: dict[str, Any]) -> tuple[float]:
     ]
     settings = ReverseSettings(**market).resolve(sum(bid.samples for bid in bids))
     reach = MarginalCost(network, ShortestPaths(network), Tree(fan_in=2))
-    auctioneer = ReverseAuctioneer(settings, 0, owners, reach.marginal_bytes)
+    setup = AuctionSetup(0, 1, owners, lambda consumer: {}, reach.marginal_bytes)
+    auctioneer = ReverseAuctioneer(settings, setup)
 
     def tell(*messages: tuple[str, Message]) -> list[object]:
         return [action for sent in messages for action in auctioneer.receive(Received(*sent))]

@@ -7,13 +7,14 @@ from bidding.bidders.bidder import Bidder, Observation, Request, Terms
 from bidding.reverse.auction import Auction, Payment, hire_until
 from bidding.reverse.critical import Merit
 from bidding.reverse.mechanism import Clearing, Mechanism
+from bidding.reverse.messages import Bid, Call, Outcome, Requirements
 from bidding.reverse.outlook import Outlook
 from bidding.reverse.score_auction import ScoreAuction
 from bidding.reverse.strategies import AdaptiveMargin
 from bidding.reverse.strategy import Position, Strategy
 from bidding.reverse.tender import Tender
 from flowbid_core.errors import InputError
-from flowbid_core.messages import Bid, Call, Outcome, Requirements, Result
+from flowbid_core.messages import Result
 from flowbid_core.plugins import Context
 
 __all__ = [

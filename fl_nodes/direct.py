@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from bidding.forward import utility
-from bidding.forward.settings import Stage
+from bidding.forward.stage import Stage
 from fl_nodes.agents.behaviour import OwnerBehaviour
 from fl_nodes.aggregation.aggregators import Combiner, Weights
 from fl_nodes.aggregation.codec import can_travel, rounding_seed

@@ -18,7 +18,8 @@ from flowbid.storage import folder
 from flowbid.storage.checkpoints import FOLDER, Checkpoints
 from flowbid.storage.recorder import Recorder
 from flowbid.storage.resume import Past, is_finished, origin_of, recover
-from flowbid.terminal import progress, tables, views
+from flowbid.terminal import progress, tables
+from flowbid.terminal.market import terminal_of
 from flowbid_core import memory
 from flowbid_core.errors import InputError, RunError, blame
 from flowbid_core.events import NetworkUp, RoundEnded, RunEnded, Status
@@ -158,7 +159,7 @@ def _conclude(
         if status == "completed":
             recorder.finish()
     if results.scored:
-        progress.say(tables.rendered(views.closing(results)))
+        progress.say(tables.rendered(terminal_of(results).closing()))
     for line in untrained.lines(results):
         progress.say(f"\n{line}")
     if status == "stopped":

@@ -24,7 +24,9 @@ from bidding.bidders.bidder import Observation, Request
 from bidding.bidders.history import History
 from bidding.forward.auction import ForwardAuction, features_of
 from bidding.forward.buyer import Buyer
-from bidding.forward.settings import ForwardSettings, Stage
+from bidding.forward.events import BidderFaulted, Listed, Sale
+from bidding.forward.settings import ForwardSettings
+from bidding.forward.stage import Stage
 from bidding.forward.totals import Totals
 from fl_nodes import direct
 from flowbid.scenario import loader
@@ -32,7 +34,6 @@ from flowbid.scenario.model import resolve
 from flowbid.storage import cache, code
 from flowbid_core import importing, randomness
 from flowbid_core.errors import InputError, suggest
-from flowbid_core.events import BidderFaulted, Listed, Sale
 from flowbid_core.plugins import Context
 from topology.routes import ShortestPaths
 
@@ -76,12 +77,12 @@ class Market:
         self._settings = settings
         self._stages = settings.stages(self._scenario.training.rounds)
         self._owners = network.owners
-        cast = experiment.cast()
-        self._workload = cast.workload
-        self._fingerprint = cast.workload.fingerprint()
+        factory = experiment.cast()
+        self._workload = factory.workload
+        self._fingerprint = factory.workload.fingerprint()
         self._shared_state = experiment.shared_state
-        self._conducts = {owner: cast.behaviour(owner) for owner in self._owners}
-        listings = {owner: behaviour.listing() for owner, behaviour in self._conducts.items()}
+        self._behaviours = {owner: factory.behaviour(owner) for owner in self._owners}
+        listings = {owner: behaviour.listing() for owner, behaviour in self._behaviours.items()}
         self._samples = {owner: listing.samples for owner, listing in listings.items()}
         paths = ShortestPaths(network)
         distances = {name: paths.distances(name, self._owners) for name in settings.consumers}
@@ -89,7 +90,7 @@ class Market:
         self._utilities = functools.cache(self._load_utilities)
         self._yours = _Yours()
         self._buyers: dict[str, Buyer] = {}
-        self._playing: Generator[Request] | None = None
+        self._running: Generator[Request] | None = None
         self._heard: tuple[Observation, float | None]
         self.labels = {consumer: settings.label_of(consumer) for consumer in settings.consumers}
         self.totals: dict[str, Totals] = {}
@@ -98,8 +99,8 @@ class Market:
 
     @randomness.preserved()
     def play(self) -> dict[str, Totals]:
-        """Play the whole market from the start, and return `totals`."""
-        self._playing = None
+        """Run the whole market from the start, and return `totals`."""
+        self._running = None
         next(self._auctions(seat=None), None)
         return self.totals
 
@@ -108,18 +109,18 @@ class Market:
         """Start over with you in place of one consumer's bidder; return your first request."""
         if seat not in self.labels:
             raise InputError(f"there is no consumer {seat}; {suggest(seat, self.labels)}")
-        self._playing = self._auctions(seat)
-        return next(self._playing)
+        self._running = self._auctions(seat)
+        return next(self._running)
 
     @randomness.preserved()
     def step(self, bid: float) -> Step:
         """Bid on the current request."""
-        if not self._playing:
+        if not self._running:
             raise InputError("no auction is open; call reset() first")
         self._yours.amount = bid
-        request = next(self._playing, None)
+        request = next(self._running, None)
         if request is None:
-            self._playing = None
+            self._running = None
         return Step(*self._heard, request)
 
     def history(self, consumer: str) -> History:
@@ -133,58 +134,64 @@ class Market:
         won = [sale.owner for sale in self.sales[session] if sale.winner == consumer]
         stages = [stage for stage in self._stages if stage.session == session]
         return direct.accuracy(
-            self._workload, stages, {owner: self._conducts[owner] for owner in won}
+            self._workload, stages, {owner: self._behaviours[owner] for owner in won}
         )
 
     def _auctions(self, seat: str | None) -> Generator[Request]:
+        """Stand in for the network and the owners, and pause before each bid of `seat`."""
         settings, seed = self._settings, self._scenario.seed
         shared = self._shared_state()
-        house = ForwardAuction(settings, seed, self._owners)
-        bidders: dict[str, Any] = {
-            c: self._yours if c == seat else settings.bidder_of(c, seed) for c in self.labels
-        }
-        buyers = self._buyers = {
-            name: Buyer(name, settings, bidder, seed, len(self._owners))
-            for name, bidder in bidders.items()
-        }
-        self.totals = {name: Totals(settings.value) for name in buyers}
-        self.sales, self.faults = {}, []
-        for stage in (stage for stage in self._stages if stage.opens_session):
-            utilities, sales = self._utilities(stage), self.sales.setdefault(stage.session, [])
-            for buyer in buyers.values():
-                buyer.open(stage)
-                buyer.fit()
-            for owner in house.open(stage):
-                if seat and not stage.warmup:
-                    yield buyers[seat].request(dict(self._features[seat][owner]))
-                bids = {name: b.bid(self._features[name][owner]) for name, b in buyers.items()}
-                sales.append(sale := house.sell(owner, bids))
-                for name, buyer in buyers.items():
-                    observation = buyer.hear(sale.price if sale.winner == name else None)
-                    if name == seat:
-                        self._heard = observation, utilities.get(owner) if observation.won else None
-                if sale.winner and sale.price and owner in utilities and not stage.warmup:
-                    self.totals[sale.winner].add(sale.price, utilities[owner], self._samples[owner])
-            for sale in sales:
-                if sale.winner and sale.price and sale.owner not in utilities:  # it is void
-                    house.refund(sale.winner, sale.price)
-            shared.check()
-            for buyer in buyers.values():
-                buyer.learn(utilities)
-                self.faults += (e for e in buyer.take_events() if isinstance(e, BidderFaulted))
+        auction = ForwardAuction(settings, seed, self._owners)
+        for name in self.labels:
+            bidder: Any = self._yours if name == seat else settings.bidder_of(name, seed)
+            self._buyers[name] = Buyer(name, settings, bidder, seed, len(self._owners))
+        self.totals = {name: Totals(settings.value) for name in self.labels}
+        self.sales = {}
+        self.faults = []
+        for stage in self._stages:
+            if stage.opens_session:
+                utilities = self._utilities(stage)
+                yield from self._sell_lots(auction, stage, utilities, seat)
+                shared.check()
+            for name, buyer in self._buyers.items():
+                delivered = [owner for owner in auction.held[name] if owner in utilities]
+                auction.pay(stage, name, delivered)
+                buyer.end_round(stage, delivered)
+
+    def _sell_lots(
+        self, auction: ForwardAuction, stage: Stage, utilities: dict[str, float], seat: str | None
+    ) -> Generator[Request]:
+        buyers = self._buyers
+        auction.open(stage)
+        self.sales[stage.session] = auction.sales
+        for buyer in buyers.values():
+            buyer.open(stage)
+            buyer.fit()
+        while owner := auction.lot:
+            if seat and not stage.warmup:
+                yield buyers[seat].request(dict(self._features[seat][owner]))
+            sale = auction.sell({c: b.bid(self._features[c][owner]) for c, b in buyers.items()})
+            heard = {name: buyer.hear(auction.last_paid(name)) for name, buyer in buyers.items()}
+            if seat:
+                self._heard = heard[seat], utilities.get(owner) if heard[seat].won else None
+            if sale.winner and sale.price and owner in utilities and not stage.warmup:
+                self.totals[sale.winner].add(sale.price, utilities[owner], self._samples[owner])
+        for buyer in buyers.values():
+            buyer.learn(utilities)
+            self.faults += (e for e in buyer.take_events() if isinstance(e, BidderFaulted))
 
     def _load_utilities(self, stage: Stage) -> dict[str, float]:
         """Train every owner once for this session, unless the cache on disk has the answer."""
         versions = code.DIGEST, *map(importlib.metadata.version, ("numpy", "torch"))
-        idle = [owner for owner, behaviour in self._conducts.items() if not behaviour.works]
+        idle = [owner for owner, behaviour in self._behaviours.items() if not behaviour.works]
         recipe = versions, self._fingerprint, idle, stage.session, stage.round
         name = hashlib.sha256(repr(recipe).encode()).hexdigest()
 
         def measure() -> str:
-            measured = direct.gains(self._workload, stage, self._conducts)
+            measured = direct.gains(self._workload, stage, self._behaviours)
             if self._workload.fingerprint() != self._fingerprint:  # some of it may have been run
                 raise InputError("a plug-in's file has changed since this Market was made")
-            if any(behaviour.has_remembered() for behaviour in self._conducts.values()):
+            if any(behaviour.has_remembered() for behaviour in self._behaviours.values()):
                 raise InputError(
                     "training.trainer: it keeps state from round to round, and Market trains "
                     "every owner, won or not; use flowbid.run"

@@ -7,8 +7,7 @@ without raising FORMAT and migrating.
 from typing import Literal
 
 from msgspec import Struct
-
-from flowbid_core.messages import Bid, Listing, Outcome
+from msgspec.structs import force_setattr
 
 FORMAT = 1
 
@@ -32,7 +31,11 @@ Status = Literal["completed", "stopped", "failed"]
 
 
 class Event(Struct, frozen=True, tag=True, tag_field="event"):
-    pass
+    """Its subclasses are told apart by their names."""
+
+
+class MarketEvent(Event, frozen=True):
+    """The base of a market's own events. One with a `consumer` belongs to that consumer's round."""
 
 
 class Forward(Struct, frozen=True):
@@ -45,6 +48,8 @@ class Forward(Struct, frozen=True):
 
 
 class RunStarted(Event, frozen=True):
+    """`market` is the scenario's `market.kind`."""
+
     format: int
     version: str
     backend: BackendName
@@ -54,6 +59,11 @@ class RunStarted(Event, frozen=True):
     targets: tuple[float, ...] = ()
     value: float = 0.0
     target_quality: float | None = None
+    market: str = ""
+
+    def __post_init__(self) -> None:
+        if not self.market:  # in a record of flowbid 0.1.0
+            force_setattr(self, "market", "forward" if self.forward else "reverse")
 
 
 class NetworkUp(Event, frozen=True):
@@ -69,59 +79,6 @@ class Resumed(Event, frozen=True):
 
     round: int
     seconds: float
-
-
-class AuctionCleared(Event, frozen=True):
-    round: int
-    consumer: str
-    required_samples: int
-    bids: tuple[Bid, ...]
-    scores: dict[str, float]
-    winners: tuple[str, ...]
-
-
-class ModelsJudged(Event, frozen=True):
-    round: int
-    consumer: str
-    threshold: float | None
-    outcomes: tuple[Outcome, ...]
-
-
-class Listed(Event, frozen=True):
-    """What owners declared, and the links from each consumer to each of them."""
-
-    listings: dict[str, Listing]
-    distances: dict[str, dict[str, int]]
-
-
-class Sale(Struct, frozen=True):
-    """One lot. A consumer that sat it out has no bid."""
-
-    owner: str
-    bids: dict[str, int]
-    winner: str | None
-    price: int | None
-
-
-class SessionSold(Event, frozen=True):
-    round: int
-    session: int
-    warmup: bool
-    sales: tuple[Sale, ...]
-
-
-class UtilitiesMeasured(Event, frozen=True):
-    round: int
-    consumer: str
-    utilities: dict[str, float]
-
-
-class BidderFaulted(Event, frozen=True):
-    round: int
-    consumer: str
-    bidder: str
-    fault: str
-    times: int
 
 
 class OverlayInstalled(Event, frozen=True):
@@ -166,17 +123,6 @@ class ModelAggregated(Event, frozen=True):
     seconds: float
     delivered: tuple[str, ...]
     target_reached: bool = False
-
-
-class RoundsSet(Event, frozen=True):
-    """A refit of Eq. 20 while the target is unmet. `rounds` is None if it is unreachable."""
-
-    round: int
-    consumer: str
-    target: float
-    rounds: int | None
-    ceiling: float
-    given_up: bool
 
 
 class PaymentsBooked(Event, frozen=True):
@@ -255,7 +201,7 @@ class Refused(Event, frozen=True):
 
 
 class Incident(Event, frozen=True):
-    """A blow to the run, or a reaction to one, so many `seconds` into its round.
+    """A fault, or a reaction to one, so many `seconds` into its round.
 
     `subject` is a node's name, or those of a link's ends. The backend fills in the time.
     """
@@ -272,28 +218,3 @@ class RunEnded(Event, frozen=True):
     seconds: float
     cause: str | None = None
     trace: str | None = None
-
-
-AnyEvent = (
-    RunStarted
-    | NetworkUp
-    | Resumed
-    | AuctionCleared
-    | ModelsJudged
-    | Listed
-    | SessionSold
-    | UtilitiesMeasured
-    | BidderFaulted
-    | OverlayInstalled
-    | ModelAggregated
-    | RoundsSet
-    | PaymentsBooked
-    | OwnerSettled
-    | WorkBegun
-    | CostCounted
-    | RoundEnded
-    | Logged
-    | Refused
-    | Incident
-    | RunEnded
-)

@@ -5,7 +5,7 @@ from typing import Self
 from msgspec import Struct
 
 from flowbid_core.errors import RunError
-from flowbid_core.events import AnyEvent
+from flowbid_core.events import Event
 
 
 class _Signal(Struct, frozen=True, tag=True, tag_field="event"):
@@ -115,4 +115,4 @@ class Failed(_Signal, frozen=True):
 Order = Begin | ListFlows | Amend | HandOver
 Milestone = Listening | Programmed | Opened | Connected | Counted | Flows | HandedOver
 """What a backend waits for."""
-Notice = AnyEvent | Milestone | ModelFile | Checkpoint | Computing | Failed
+Notice = Event | Milestone | ModelFile | Checkpoint | Computing | Failed

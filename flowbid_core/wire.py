@@ -4,7 +4,8 @@ import functools
 import socket
 import struct
 import threading
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, Union, get_args, get_origin
 
 import msgspec
 
@@ -12,11 +13,30 @@ from flowbid_core.messages import Update
 
 LENGTH = struct.Struct("!I")
 _LONG = 2**16  # from so many bytes on, MessagePack's header for them stays the same size
-decoder_of = functools.cache(msgspec.msgpack.Decoder)
+_decoder = functools.cache(lambda members: msgspec.msgpack.Decoder(Union[*members]))
 
 
 class ProtocolError(Exception):
     """The peer sent something that is not a value of the channel's type."""
+
+
+def with_subclasses(kind: Any) -> Any:
+    """Return the union in which a base, such as Message, gives way to its subclasses."""
+    return Union[*_members(kind)]
+
+
+def decoder_of(kind: Any) -> msgspec.msgpack.Decoder[Any]:
+    # Not cached by `kind`, since a market that is imported later adds subclasses.
+    return _decoder(_members(kind))
+
+
+def _members(kind: Any) -> tuple[Any, ...]:
+    parts: Sequence[Any] = ()
+    if get_origin(kind) is Union:
+        parts = get_args(kind)
+    elif isinstance(kind, msgspec.StructMeta):
+        parts = type.__subclasses__(kind)
+    return tuple(member for part in parts for member in _members(part)) or (kind,)
 
 
 def encode(value: object) -> bytearray:

@@ -2,10 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-from bidding.auctioneer import Auctioneer, AuctioneerAction, Closed, Connect, Missed
-from bidding.forward.auctioneer import ForwardAuctioneer
-from bidding.forward.settings import ForwardSettings
-from bidding.reverse.auctioneer import ReverseAuctioneer
+from bidding.market import AuctioneerAction, AuctionSetup, Closed, Connect, Missed
 from flowbid_core import state
 from flowbid_core.agents import (
     Action,
@@ -45,7 +42,7 @@ _REJOIN_SECONDS = 5.0  # what hosts have to find a restarted controller
 
 
 class Controller:
-    REBUILT = ("_network", "_mandate", "_fabric", "_timed")
+    REBUILT = ("_network", "_config", "_fabric", "_timed")
 
     def __init__(self, network: Network, config: ControllerConfig, fabric: Fabric) -> None:
         self._network = network
@@ -53,7 +50,7 @@ class Controller:
         self._fabric = fabric
         self._presence = Presence(network)
         self._overlays = OverlayManager(network, config.network, config.seed, fabric)
-        self._auctioneer = self._auctioneer_of(config)
+        self._auctioneer = config.auctioneer(config.market, self._auction_setup())
         self._up_at: float | None = None
         self._absent: dict[str, str] = {}
         self._left: frozenset[str] = frozenset()
@@ -72,10 +69,10 @@ class Controller:
         if isinstance(happened, Received) and isinstance(happened.message, Rejoin):
             yield from self._presence.rejoin(happened.sender, happened.message)
         else:
-            yield from self._tethered(self._react(happened, now))
-        yield from self._tethered(self._attend(now))
+            yield from self._in_sessions(self._react(happened, now))
+        yield from self._in_sessions(self._attend(now))
 
-    def _tethered(self, actions: Iterable[Action]) -> Iterator[Action]:
+    def _in_sessions(self, actions: Iterable[Action]) -> Iterator[Action]:
         return (a for a in actions if not isinstance(a, Send) or self._presence.record_sent(a))
 
     def _react(self, happened: Input, now: float) -> Iterator[Action]:
@@ -200,12 +197,12 @@ class Controller:
             )
         )
 
-    def _auctioneer_of(self, config: ControllerConfig) -> Auctioneer:
-        network, market, seed = self._network, config.market, config.seed
-        if isinstance(market, ForwardSettings):
-            paths = self._overlays.planning.paths
-            distances = {name: paths.distances(name, network.owners) for name in network.consumers}
-            stages = market.stages(config.rounds)
-            return ForwardAuctioneer(market, stages, seed, network.owners, distances)
-        marginal = self._overlays.planning.marginal_bytes
-        return ReverseAuctioneer(market, seed, network.owners, marginal)
+    def _auction_setup(self) -> AuctionSetup:
+        owners, planning = self._network.owners, self._overlays.planning
+        return AuctionSetup(
+            seed=self._config.seed,
+            training_rounds=self._config.rounds,
+            owners=owners,
+            distances=lambda consumer: planning.paths.distances(consumer, owners),
+            marginal_bytes=planning.marginal_bytes,
+        )

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import replace
 
-from bidding.auctioneer import Closed, Connect
+from bidding.market import Closed, Connect
 from flowbid_core.agents import Action, Send, Wake
 from flowbid_core.events import Incident, OverlayCause, OverlayInstalled
 from flowbid_core.messages import AUCTIONEER, Gone, Overlay, Regroup, Task

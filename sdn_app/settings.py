@@ -6,7 +6,7 @@ from typing import Literal, Self
 
 from pydantic import Field, PositiveInt
 
-from bidding.settings import MarketSettings
+from bidding.market import Auctioneer, MarketSettings
 from flowbid_core.errors import InputError
 from flowbid_core.events import OverlayKind
 from flowbid_core.plugins import PluginSpec
@@ -78,6 +78,7 @@ class ControllerConfig:
 
     network: NetworkSettings
     market: MarketSettings
+    auctioneer: type[Auctioneer]
     rounds: int
     deadline: float | None
     seed: int

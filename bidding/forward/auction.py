@@ -1,11 +1,13 @@
 """The rules of the forward market: the order of lots, what is told of each, and who gets it."""
 
 import random
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
-from bidding.forward.settings import ForwardSettings, Stage
+from bidding.forward.events import Listed, Sale
+from bidding.forward.settings import ForwardSettings
+from bidding.forward.stage import Stage
 from flowbid_core import seeds
-from flowbid_core.events import Listed, Sale
 
 
 def second_price(
@@ -41,7 +43,11 @@ def features_of(listed: Listed) -> dict[str, dict[str, dict[str, float | str]]]:
 
 
 class ForwardAuction:
-    """Keeps every consumer's purse, so that a budget holds whatever a consumer sends."""
+    """Each session: `open`, `sell` while there is a `lot`, then `pay` after each of its rounds.
+
+    It keeps every consumer's money, so that a budget holds whatever a consumer sends. `held` has
+    each consumer's owners in this session, with their prices.
+    """
 
     REBUILT = ("_settings", "_owners")
 
@@ -49,33 +55,67 @@ class ForwardAuction:
         self._settings = settings
         self._seed = seed
         self._owners = owners
-        self._purses = dict.fromkeys(settings.consumers, 0)
+        self._money = dict.fromkeys(settings.consumers, 0)
         self._session = 0
+        self._lots: list[str] = []
+        self._rounds_delivered = Counter[str]()
+        self.sales: list[Sale] = []
+        self.held: dict[str, dict[str, int]] = {}
 
-    def open(self, stage: Stage) -> list[str]:
-        """Start a session, and return the owners in the order in which they are put up."""
+    @property
+    def lot(self) -> str | None:
+        """The owner that is up for sale, until all have been."""
+        return self._lots[len(self.sales)] if len(self.sales) < len(self._lots) else None
+
+    def open(self, stage: Stage, away: Collection[str] = ()) -> None:
+        """Start a session, in which the owners are put up in a random order."""
         self._session = stage.session
-        for consumer, left in self._purses.items():
-            self._purses[consumer] = self._settings.allowance(consumer, stage, left)
+        for consumer, left in self._money.items():
+            self._money[consumer] = self._settings.allowance(consumer, stage, left)
         rng = seeds.stream(self._seed, "lots", stage.session)
-        return rng.sample(self._owners, len(self._owners))
+        order = rng.sample(self._owners, len(self._owners))
+        self._lots = [owner for owner in order if owner not in away]
+        self._rounds_delivered.clear()
+        self.sales = []
+        self.held = {consumer: {} for consumer in self._money}
 
-    def sell(self, owner: str, bids: Mapping[str, int | None]) -> Sale:
-        """Clear one lot. A bid over its purse, or over the most allowed, is void."""
+    def sell(self, bids: Mapping[str, int | None]) -> Sale:
+        """Clear the lot. A bid over its consumer's money, or over the most allowed, is void."""
+        owner = self._lots[len(self.sales)]
         standing = {
             consumer: bid
-            for consumer, purse in self._purses.items()
+            for consumer, money in self._money.items()
             if (bid := bids.get(consumer)) is not None
-            and 0 <= bid <= min(purse, self._settings.max_bid)
+            and 0 <= bid <= min(money, self._settings.max_bid)
         }
         rng = seeds.stream(self._seed, "tie", self._session, owner)
         clear = first_price if self._settings.pricing == "first" else second_price
-        cleared = clear(standing, self._settings.reserve, rng)
-        if not cleared:
-            return Sale(owner, standing, None, None)
-        winner, price = cleared
-        self._purses[winner] -= price
-        return Sale(owner, standing, winner, price)
+        sale = Sale(owner, standing, winner=None, price=None)
+        if cleared := clear(standing, self._settings.reserve, rng):
+            winner, price = cleared
+            self._money[winner] -= price
+            self.held[winner][owner] = price
+            sale = Sale(owner, standing, winner, price)
+        self.sales.append(sale)
+        return sale
 
-    def refund(self, consumer: str, price: int) -> None:
-        self._purses[consumer] += price
+    def last_paid(self, consumer: str) -> int | None:
+        """Return the price of the lot before, if this consumer won it."""
+        return self.sales[-1].price if self.sales and self.sales[-1].winner == consumer else None
+
+    def pay(self, stage: Stage, consumer: str, delivered: Iterable[str]) -> dict[str, float]:
+        """Return this round's instalments: a price buys the session, and is paid as it is earned.
+
+        What will not be earned goes back. A sale is void if its first round is not delivered.
+        """
+        held, rounds = self.held[consumer], self._rounds_delivered
+        payments = {}
+        for owner in delivered:
+            before = stage.earned(held[owner], rounds[owner])
+            rounds[owner] += 1
+            payments[owner] = float(stage.earned(held[owner], rounds[owner]) - before)
+        for owner in list(held):
+            if stage.closes_session or not rounds[owner]:
+                price = held.pop(owner)
+                self._money[consumer] += price - stage.earned(price, rounds[owner])
+        return payments

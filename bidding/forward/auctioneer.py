@@ -4,62 +4,41 @@ A loser is told nothing of a lot but that it lost: not the price, nor who won, n
 """
 
 import functools
-from collections import Counter
-from collections.abc import Iterator, Sequence, Set
+from collections.abc import Iterator, Set
 
-from bidding.auctioneer import AuctioneerAction, Closed, Connect, Missed
 from bidding.forward.auction import ForwardAuction, features_of
-from bidding.forward.settings import ForwardSettings, Stage
+from bidding.forward.events import Listed, SessionSold
+from bidding.forward.messages import Delivered, Hired, Lot, Ready, Sealed
+from bidding.forward.settings import ForwardSettings
+from bidding.forward.stage import Stage
+from bidding.market import AuctioneerAction, AuctionSetup, Closed, Connect, Missed
 from flowbid_core.agents import Received, Send
-from flowbid_core.events import Listed, PaymentsBooked, Sale, SessionSold
-from flowbid_core.messages import (
-    AUCTIONEER,
-    Delivered,
-    Hired,
-    Join,
-    Listing,
-    Lot,
-    Ready,
-    Receipt,
-    Result,
-    Sealed,
-    Task,
-)
+from flowbid_core.events import PaymentsBooked
+from flowbid_core.messages import AUCTIONEER, Join, Listing, Receipt, Result, Task
 from flowbid_core.replies import PendingReplies
 
 
 class ForwardAuctioneer:
-    """`distances` has the links from each consumer to each owner."""
+    """Carries a ForwardAuction's lots, bids and payments as messages."""
 
     REBUILT = ("_stages", "_owners", "_distances", "_features")
 
     _stage: Stage
     _task: Task
 
-    def __init__(
-        self,
-        settings: ForwardSettings,
-        stages: Sequence[Stage],
-        seed: int,
-        owners: Sequence[str],
-        distances: dict[str, dict[str, int]],
-    ) -> None:
-        self._house = ForwardAuction(settings, seed, owners)
-        self._stages = stages
+    def __init__(self, settings: ForwardSettings, setup: AuctionSetup) -> None:
+        self._auction = ForwardAuction(settings, setup.seed, setup.owners)
+        self._stages = settings.stages(setup.training_rounds)
         self._consumers = settings.consumers
-        self._owners = owners
-        self._distances = distances
+        self._owners = setup.owners
+        self._distances = {consumer: setup.distances(consumer) for consumer in self._consumers}
         self.awaited = PendingReplies(Ready, 1, self._consumers)
         self._absent: Set[str] = frozenset()
-        self._left: Set[str] = frozenset()
+        self._away: Set[str] = frozenset()  # also those that have left
         self._listings: dict[str, Listing] = {}
-        self._lots: list[str] = []
         self._bids: dict[str, int | None] = {}
-        self._sales: list[Sale] = []
-        self._held: dict[str, dict[str, int]] = {}  # each consumer's owners, and their prices
-        self._hired: dict[str, dict[str, int]] = {}  # those of them that are here for this round
+        self._hired: dict[str, list[str]] = {}  # each consumer's owners that are here this round
         self._delivered: dict[str, list[str]] = {}
-        self._rounds_delivered = Counter[str]()  # of this session
 
     def enrol(self, greeting: Received) -> bool:
         sender, message = greeting.sender, greeting.message
@@ -73,7 +52,7 @@ class ForwardAuctioneer:
 
     def receive(self, received: Received) -> Iterator[AuctioneerAction]:
         sender, message = received.sender, received.message
-        stale = isinstance(message, Sealed) and message.lot != len(self._sales)
+        stale = isinstance(message, Sealed) and message.lot != len(self._auction.sales)
         if stale or message.round > len(self._stages) or not self.awaited.admit(received):
             yield received.refused_by(AUCTIONEER)
             return
@@ -87,9 +66,13 @@ class ForwardAuctioneer:
             case Ready():
                 self._stage = self._stages[message.round - 1]
                 self._task = message.task
-                yield from self._open_session() if self._stage.opens_session else self._hand_over()
+                if self._stage.opens_session:
+                    self._auction.open(self._stage, self._away)
+                    yield from self._put_up()
+                else:
+                    yield from self._connect()
             case Sealed():
-                self._sell(self._lots[message.lot])
+                self._auction.sell(self._bids)
                 yield from self._put_up()
             case Delivered():
                 yield from self._settle()
@@ -97,7 +80,8 @@ class ForwardAuctioneer:
                 yield self._close()
 
     def attend(self, absent: Set[str], left: Set[str]) -> Iterator[AuctioneerAction]:
-        self._absent, self._left = absent, left
+        self._absent = absent
+        self._away = {*absent, *left}
         if self.awaited.excuse(absent):
             yield self._close()
 
@@ -105,55 +89,40 @@ class ForwardAuctioneer:
     def _features(self) -> dict[str, dict[str, dict[str, float | str]]]:
         return features_of(Listed(self._listings, self._distances))
 
-    def _is_here(self, owner: str) -> bool:
-        return owner not in self._absent and owner not in self._left
-
-    def _open_session(self) -> Iterator[AuctioneerAction]:
-        self._lots, self._sales = list(filter(self._is_here, self._house.open(self._stage))), []
-        self._held = {consumer: {} for consumer in self._consumers}
-        self._rounds_delivered.clear()
-        yield from self._put_up()
-
     def _put_up(self) -> Iterator[AuctioneerAction]:
-        stage, number = self._stage, len(self._sales)
-        if number == len(self._lots):
-            yield SessionSold(stage.round, stage.session, stage.warmup, tuple(self._sales))
-            yield from self._hand_over()
+        stage, auction = self._stage, self._auction
+        if not auction.lot:
+            yield SessionSold(stage.round, stage.session, stage.warmup, tuple(auction.sales))
+            yield from self._connect()
             return
         self.awaited = PendingReplies(Sealed, stage.round, self._consumers)
         for consumer in self._consumers:
-            features = self._features[consumer][self._lots[number]]
-            yield Send(consumer, Lot(stage.round, number, features, self._last_paid(consumer)))
+            features = self._features[consumer][auction.lot]
+            lot = Lot(stage.round, len(auction.sales), features, auction.last_paid(consumer))
+            yield Send(consumer, lot)
 
-    def _sell(self, owner: str) -> None:
-        self._sales.append(sale := self._house.sell(owner, self._bids))
-        if sale.winner and sale.price is not None:
-            self._held[sale.winner][owner] = sale.price
-
-    def _hand_over(self) -> Iterator[AuctioneerAction]:
+    def _connect(self) -> Iterator[AuctioneerAction]:
         round = self._stage.round
         self._hired = {
-            consumer: {owner: price for owner, price in prices.items() if self._is_here(owner)}
-            for consumer, prices in self._held.items()
+            consumer: [owner for owner in held if owner not in self._away]
+            for consumer, held in self._auction.held.items()
         }
         self.awaited = PendingReplies(Delivered, round, self._consumers)
         yield Connect(round, self._task, self._hired)
-        for consumer, prices in self._hired.items():
-            samples = {owner: self._listings[owner].samples for owner in prices}
-            yield Send(consumer, Hired(round, samples, self._last_paid(consumer)))
+        for consumer, owners in self._hired.items():
+            samples = {owner: self._listings[owner].samples for owner in owners}
+            yield Send(consumer, Hired(round, samples, self._auction.last_paid(consumer)))
 
     def _settle(self) -> Iterator[AuctioneerAction]:
-        """An owner's price buys the whole session, and is paid in parts, as it delivers."""
         round = self._stage.round
         paid: dict[str, float] = {}
-        for consumer, prices in self._hired.items():
-            payments = dict.fromkeys(prices, 0.0)
-            payments |= {o: self._instalment(o, prices[o]) for o in self._delivered[consumer]}
+        for consumer, owners in self._hired.items():
+            payments = dict.fromkeys(owners, 0.0)
+            payments |= self._auction.pay(self._stage, consumer, self._delivered[consumer])
             paid |= payments
-            self._refund(consumer)
             yield PaymentsBooked(round, consumer, payments)
         delivered = {owner for owners in self._delivered.values() for owner in owners}
-        told = [owner for owner in self._owners if owner in paid or self._is_here(owner)]
+        told = [owner for owner in self._owners if owner in paid or owner not in self._away]
         self.awaited = PendingReplies(Receipt, round, told)
         self.awaited.excuse(self._absent)
         for owner in told:
@@ -163,23 +132,6 @@ class ForwardAuctioneer:
         if self.awaited.complete:
             yield self._close()
 
-    def _instalment(self, owner: str, price: int) -> float:
-        before = self._stage.earned(price, self._rounds_delivered[owner])
-        self._rounds_delivered[owner] += 1
-        return float(self._stage.earned(price, self._rounds_delivered[owner]) - before)
-
-    def _refund(self, consumer: str) -> None:
-        """Give back what will not be earned. A sale is void if its first round is not delivered."""
-        held = self._held[consumer]
-        for owner in list(held):
-            delivered = self._rounds_delivered[owner]
-            if self._stage.closes_session or not delivered:
-                price = held.pop(owner)
-                self._house.refund(consumer, price - self._stage.earned(price, delivered))
-
     def _close(self) -> Closed:
         self.awaited = PendingReplies(Ready, self._stage.round + 1, self._consumers)
         return Closed(self._stage.round, self._delivered)
-
-    def _last_paid(self, consumer: str) -> int | None:
-        return self._sales[-1].price if self._sales and self._sales[-1].winner == consumer else None

@@ -1,21 +1,25 @@
-"""A consumer's side of the forward market: its purse, its bidder and its censored history."""
+"""A consumer's side of the forward market: its money, its bidder and its censored history."""
 
 import math
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 from bidding.bidders.bidder import Bidder, Observation, Request
 from bidding.bidders.features import Features
 from bidding.bidders.history import History, Records
 from bidding.forward import protocol
+from bidding.forward.events import BidderFaulted
 from bidding.forward.guard import BidderGuard
-from bidding.forward.settings import ForwardSettings, Stage
-from flowbid_core.events import BidderFaulted, Logged
+from bidding.forward.settings import ForwardSettings
+from bidding.forward.stage import Stage
+from flowbid_core.events import Logged
 from flowbid_core.plugins import Context
 
 
 class Buyer:
-    """Each session: `open`, `fit`, then `bid` and `hear` for each lot, `learn` and `close`."""
+    """Each session: `open`, `fit`, then `bid` and `hear` for each lot, `learn`, and
+    `end_round` after each of its rounds.
+    """
 
     REBUILT = ("_settings",)
 
@@ -32,9 +36,13 @@ class Buyer:
         self._owners = owners
         self._terms = settings.terms_of(name, owners)
         self._faults: list[str] = []
-        self._seat = BidderGuard(bidder, settings.bid_timeout, self._faults.append)
+        self._guard = BidderGuard(bidder, settings.bid_timeout, self._faults.append)
         self._records = Records()
-        self._budget_left = self._requests_left = self._warmup_ceiling = self._opened_at = 0
+        self._rounds_delivered = Counter[str]()
+        self._budget_left = 0
+        self._requests_left = 0
+        self._warmup_ceiling = 0
+        self._opened_at = 0  # where the session's records begin
 
     @property
     def history(self) -> History:
@@ -47,7 +55,9 @@ class Buyer:
 
     def open(self, stage: Stage) -> None:
         settings = self._settings
-        self._stage, self._context = stage, Context(self._seed, self._name, stage.round)
+        self._stage = stage
+        self._context = Context(self._seed, self._name, stage.round)
+        self._rounds_delivered.clear()
         self._opened_at = len(self._records)
         self._budget_left = settings.allowance(self._name, stage, self._budget_left)
         self._requests_left = self._owners * settings.sessions_left(stage)
@@ -57,7 +67,7 @@ class Buyer:
     def fit(self) -> None:
         if not self._stage.warmup:
             with self._context.seeded("fit"):
-                self._seat.fit(self.history, self._terms, self._context)
+                self._guard.fit(self.history, self._terms, self._context)
 
     def request(self, features: Features) -> Request:
         return Request(features, None, self._budget_left, self._requests_left, self._terms)
@@ -70,7 +80,7 @@ class Buyer:
             bid = min(drawn, self._budget_left)
         else:
             with self._context.seeded("bid", self.lots_seen):
-                bid = self._seat.bid(request, self._context)
+                bid = self._guard.bid(request, self._context)
         self._placed = request, bid
         self._records.add(features, bid or 0)
         return bid
@@ -84,7 +94,7 @@ class Buyer:
         observation = Observation(request, bid or 0, price)
         if not self._stage.warmup:
             with self._context.seeded("observe", self.lots_seen):
-                self._seat.observe(observation, self._context)
+                self._guard.observe(observation, self._context)
         return observation
 
     def learn(self, utilities: Mapping[str, float]) -> None:
@@ -103,11 +113,15 @@ class Buyer:
             else:
                 self._budget_left += record.price
 
-    def close(self, delivered: Mapping[str, int]) -> None:
-        """Take back what the session's owners have not earned, given the rounds of each."""
+    def end_round(self, stage: Stage, delivered: Iterable[str]) -> None:
+        """As the session closes, take back what its owners have not earned."""
+        for owner in delivered:
+            self._rounds_delivered[owner] += 1
+        if not stage.closes_session:
+            return
         for record in self._records[self._opened_at :]:
             if record.price is not None:
-                rounds = delivered.get(str(record.features["owner"]), 0)
+                rounds = self._rounds_delivered[str(record.features["owner"])]
                 self._budget_left += record.price - self._stage.earned(record.price, rounds)
 
     def take_events(self) -> Iterator[Logged | BidderFaulted]:

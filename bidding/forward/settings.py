@@ -1,15 +1,18 @@
 """The `market` section of a forward market."""
 
-from dataclasses import dataclass
 from typing import Annotated, Literal, Self
 
+from msgspec.structs import replace
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
 from bidding.bidders import BIDDER
 from bidding.bidders.bidder import Bidder, Terms
 from bidding.costs import CostSettings
 from bidding.forward import protocol
+from bidding.forward.stage import Stage
+from bidding.market import MarketSettings
 from flowbid_core.errors import InputError
+from flowbid_core.events import Forward, RunStarted
 from flowbid_core.plugins import PluginSpec
 from flowbid_core.seeds import derive
 from flowbid_core.settings import Label, Section, Several, Span, like, validate
@@ -17,7 +20,7 @@ from flowbid_core.units import Duration
 
 _MOST_ROUNDS = 100_000
 
-Budget = Annotated[int, Field(ge=0, le=10**6)]
+_Budget = Annotated[int, Field(ge=0, le=10**6)]
 
 
 class _OwnerCosts(CostSettings):
@@ -32,29 +35,10 @@ class _Entry(Section):
     """The keys of a bidder's entry that are the consumer's, and not the class's parameters."""
 
     label: Label
-    budget: Budget
+    budget: _Budget
 
 
-@dataclass(frozen=True)
-class Stage:
-    """Where a round lies. Sessions count from 1, the warm-up included.
-
-    `rounds` is how many the session has.
-    """
-
-    round: int
-    session: int
-    warmup: bool
-    opens_session: bool
-    closes_session: bool = True
-    rounds: int = 1
-
-    def earned(self, price: int, delivered: int) -> int:
-        """Return what an owner has earned of its price, with so many rounds delivered."""
-        return -(-price * delivered // self.rounds)
-
-
-class ForwardSettings(Section):
+class ForwardSettings(MarketSettings):
     kind: Literal["forward"] = Field(
         default="forward",
         description="Consumers bid for owners. Money is whole numbers. See docs/forward.md.",
@@ -78,7 +62,7 @@ class ForwardSettings(Section):
         default=5,
         description="Sessions after the warm-up. A run has at most 100,000 rounds in all.",
     )
-    budget: Budget = Field(default=150, description="What each consumer may spend.")
+    budget: _Budget = Field(default=150, description="What each consumer may spend.")
     budget_per: Literal["session", "run"] = Field(
         default="session",
         description="Whether the budget is for each `session`, or must last the whole `run`.",
@@ -136,6 +120,17 @@ class ForwardSettings(Section):
             | {"label": checked.label}
             | ({"budget": checked.budget} if "budget" in entry else {})
         )
+
+    def rounds(self, training_rounds: int) -> int:
+        return len(self.stages(training_rounds))
+
+    def plugins_on(self, host: str, strategy: PluginSpec | None) -> list[PluginSpec]:
+        return [self._entry(host)] if host in self.consumers else []
+
+    def describe(self, started: RunStarted) -> RunStarted:
+        labels = {consumer: self.label_of(consumer) for consumer in self.consumers}
+        terms = Forward(labels, self.value, self.warmup_sessions, self.sessions)
+        return replace(started, forward=terms)
 
     def label_of(self, consumer: str) -> str:
         return str(self._entry(consumer)["label"])

@@ -9,10 +9,10 @@ from pydantic import NonNegativeFloat
 
 from bidding.reverse.critical import ByMerit, Merit, critical_prices
 from bidding.reverse.mechanism import Clearing
+from bidding.reverse.messages import Bid, Outcome, Requirements
 from bidding.reverse.reward import reward
 from bidding.reverse.tender import Score, Tender
 from flowbid_core.errors import InputError
-from flowbid_core.messages import Bid, Outcome, Requirements
 
 Payment = Literal["reward", "bid", "critical"]
 

@@ -9,27 +9,17 @@ import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from typing import Any
 
-from bidding.auctioneer import AuctioneerAction, Closed, Connect, MarginalBytes, Missed
+from bidding.market import AuctioneerAction, AuctionSetup, Closed, Connect, Missed
 from bidding.quality.schedule import Schedule
-from bidding.reverse.mechanism import Clearing, Mechanism
+from bidding.reverse.events import AuctionCleared, RoundsSet
+from bidding.reverse.mechanism import Clearing
+from bidding.reverse.messages import Answer, Bid, Call, Outcome, Outcomes, Requirements, Winners
 from bidding.reverse.settings import MECHANISM, ReverseSettings
 from bidding.reverse.tender import Tender
 from flowbid_core.agents import Action, Received, Send
 from flowbid_core.errors import RunError
-from flowbid_core.events import AuctionCleared, PaymentsBooked, RoundsSet
-from flowbid_core.messages import (
-    AUCTIONEER,
-    Answer,
-    Bid,
-    Call,
-    Join,
-    Outcome,
-    Outcomes,
-    Receipt,
-    Requirements,
-    Result,
-    Winners,
-)
+from flowbid_core.events import PaymentsBooked
+from flowbid_core.messages import AUCTIONEER, Join, Receipt, Result
 from flowbid_core.replies import PendingReplies
 from flowbid_core.seeds import derive
 
@@ -40,20 +30,18 @@ class ReverseAuctioneer:
     _requirements: Requirements
     _context: Tender
 
-    def __init__(
-        self, market: ReverseSettings, seed: int, owners: Sequence[str], marginal: MarginalBytes
-    ) -> None:
+    def __init__(self, market: ReverseSettings, setup: AuctionSetup) -> None:
         (consumer,) = market.consumers
         self._market = market
-        self._mechanism: Mechanism = MECHANISM.create(market.mechanism, derive(seed, "mechanism"))
-        self._purse = market.purse()
+        self._mechanism = MECHANISM.create(market.mechanism, derive(setup.seed, "mechanism"))
+        self._budget = market.new_budget()
         target = market.target_quality
         self._schedule = Schedule(target, market.give_up_after) if target else None
-        self._marginal = marginal
+        self._marginal = setup.marginal_bytes
         self._surcharged = False
-        self._seed = seed
+        self._seed = setup.seed
         self._consumer = consumer
-        self._owners = owners
+        self._owners = setup.owners
         self.awaited = PendingReplies(Requirements, 1, [consumer])
         self._absent: Set[str] = frozenset()
         self._left: Set[str] = frozenset()
@@ -113,10 +101,11 @@ class ReverseAuctioneer:
 
     def _call(self, requirements: Requirements) -> Iterator[AuctioneerAction]:
         round = requirements.round
-        self._requirements, away = requirements, {*self._absent, *self._left}
+        self._requirements = requirements
+        away = {*self._absent, *self._left}
         self._called = [owner for owner in self._owners if owner not in away]
         surcharges = self._surcharges if self._market.network_weight else None
-        budget = self._purse.left
+        budget = self._budget.left
         self._context = Tender(self._seed, AUCTIONEER, round, surcharges=surcharges, budget=budget)
         rules = self._figures("rule", self._ask("announce", Mapping))
         self.awaited = PendingReplies(Answer, round, self._called)
@@ -160,17 +149,17 @@ class ReverseAuctioneer:
             raise self._fault("made a negative payment")
         missed = [outcome.bid.owner for outcome in outcomes if not outcome.delivered]
         payments |= dict.fromkeys(missed, 0.0)  # whatever a mechanism says
-        if not self._purse.covers(payments):
-            total, left = sum(payments.values()), self._purse.left
+        if not self._budget.covers(payments):
+            total, left = sum(payments.values()), self._budget.left
             raise self._fault(f"would pay {total:,.2f}, with {left:,.2f} left of market.budget,")
-        payments = self._purse.pay(payments)
+        payments = self._budget.pay(payments)
         accepted = {outcome.bid.owner for outcome in outcomes if outcome.accepted}
         self._uploaded = tuple(
             o.bid.owner for o in outcomes if o.accepted or (o.delivered and self._market.verify)
         )
         self.awaited = PendingReplies(Receipt, round, self._called)
         self.awaited.excuse(self._absent)
-        spent = bool(self._bids) and not self._winners and self._purse.low
+        spent = bool(self._bids) and not self._winners and self._budget.low
         yield PaymentsBooked(round, self._consumer, payments, spent)
         for owner in self._called:
             result = Result(round, owner in payments, owner in accepted, payments.get(owner, 0.0))

@@ -11,7 +11,7 @@ from collections.abc import Mapping, Sequence
 
 from msgspec import Struct
 
-from flowbid_core.messages import Bid
+from bidding.reverse.messages import Bid
 
 
 class Merit(Struct, frozen=True, gc=False):

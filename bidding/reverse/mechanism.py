@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
+from bidding.reverse.messages import Bid, Outcome, Requirements
 from bidding.reverse.tender import Tender
-from flowbid_core.messages import Bid, Outcome, Requirements
 
 
 @dataclass(frozen=True)

@@ -4,9 +4,9 @@ import math
 from dataclasses import dataclass
 
 from bidding.costs import profit
+from bidding.reverse.messages import Call
 from bidding.reverse.reward import reward
 from bidding.reverse.strategy import Position
-from flowbid_core.messages import Call
 
 _BENEFIT_OF_DOUBT = 2.0
 """An owner starts out as if it had been accepted this many times."""

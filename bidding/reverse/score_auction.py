@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 from bidding.reverse.auction import Auction
 from bidding.reverse.critical import Merit
+from bidding.reverse.messages import Bid
 from bidding.reverse.tender import Tender
-from flowbid_core.messages import Bid
 
 
 def winning_score(weights: Sequence[float], resources: Sequence[float], price: float) -> float:

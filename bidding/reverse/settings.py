@@ -1,10 +1,13 @@
 """The `market` section of a reverse market."""
 
+import dataclasses
 from typing import Annotated, Literal, Self
 
+from msgspec.structs import replace
 from pydantic import Field, NonNegativeFloat, PositiveInt
 
 from bidding.costs import CostSettings
+from bidding.market import MarketSettings
 from bidding.mechanisms.bargain import Bargain
 from bidding.mechanisms.baselines import HireEveryone, RandomSelection
 from bidding.mechanisms.fmore import FMore
@@ -17,9 +20,9 @@ from bidding.reverse.strategies import AdaptiveMargin, BestEffort, Truthful
 from bidding.reverse.strategy import Strategy
 from bidding.reverse.tender import Surcharges, Tender
 from flowbid_core.errors import InputError, describe
+from flowbid_core.events import RunStarted
 from flowbid_core.messages import AUCTIONEER
 from flowbid_core.plugins import PluginSpec, Slot
-from flowbid_core.settings import Section
 
 MECHANISM = Slot[Mechanism](
     "market.mechanism",
@@ -41,7 +44,9 @@ STRATEGY = Slot[Strategy](
 )
 
 
-class ReverseSettings(Section):
+class ReverseSettings(MarketSettings):
+    owners_report_quality = True
+
     kind: Literal["reverse"] = Field(
         default="reverse", description="Owners bid to be hired. See docs/reverse.md."
     )
@@ -103,15 +108,10 @@ class ReverseSettings(Section):
     )
 
     @property
-    def consumers(self) -> tuple[str, ...]:
-        return ("c1",)
-
-    @property
     def needs_updates_apart(self) -> str | None:
-        """Why the consumer must see each update by itself, if it must."""
         return "market.verify" if self.verify else None
 
-    def purse(self) -> Budget:
+    def new_budget(self) -> Budget:
         return Budget(self.budget, each_round=self.budget_per == "round")
 
     def resolve(self, samples_on_offer: int) -> Self:
@@ -132,12 +132,25 @@ class ReverseSettings(Section):
             }
         )
 
+    def resolve_strategy(self, strategy: PluginSpec, group: str) -> PluginSpec:
+        return dataclasses.replace(STRATEGY, key=f"{group}.strategy").resolve(strategy)
+
+    def plugins_on(self, host: str, strategy: PluginSpec | None) -> list[PluginSpec]:
+        if host in self.consumers:
+            return []
+        return [self.mechanism if host == AUCTIONEER else strategy or self.strategy]
+
+    def describe(self, started: RunStarted) -> RunStarted:
+        return replace(started, target_quality=self.target_quality)
+
     def _checked(self, spec: PluginSpec) -> PluginSpec:
         """Let the mechanism refuse this market before anything starts."""
         if check := getattr(MECHANISM.create(spec), "check", None):
             surcharges: Surcharges | None = (lambda hired: {}) if self.network_weight else None
             try:
-                check(Tender(0, AUCTIONEER, 0, surcharges=surcharges, budget=self.purse().left))
+                check(
+                    Tender(0, AUCTIONEER, 0, surcharges=surcharges, budget=self.new_budget().left)
+                )
             except (Exception, SystemExit) as error:
                 cause = error if isinstance(error, InputError) else describe(error)
                 raise InputError(f"{MECHANISM.key}: {spec['use']}: {cause}") from None

@@ -6,9 +6,9 @@ from typing import Annotated
 from pydantic import Field, NonNegativeFloat, PositiveFloat
 
 from bidding.quality.equations import local_quality
+from bidding.reverse.messages import Bid, Call
 from bidding.reverse.outlook import Outlook
 from bidding.reverse.strategy import Position
-from flowbid_core.messages import Bid, Call
 from flowbid_core.plugins import Context
 
 _Epochs = Annotated[int, Field(ge=1, le=10**6)]

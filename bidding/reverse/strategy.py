@@ -5,8 +5,9 @@ from typing import Protocol
 
 from msgspec.structs import replace
 
+from bidding.reverse.messages import Bid, Call
 from flowbid_core.errors import RunError
-from flowbid_core.messages import Bid, Call, Result, Task
+from flowbid_core.messages import Result, Task
 from flowbid_core.plugins import Context
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
-from flowbid_core.messages import Bid
+from bidding.reverse.messages import Bid
 from flowbid_core.plugins import Context
 
 Score = Callable[[Bid], float]

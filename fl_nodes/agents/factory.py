@@ -1,25 +1,25 @@
 """Building every host's agent from the scenario, the same way for both backends."""
 
 import dataclasses
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from typing import Any
 
 from bidding.costs import draw_costs
-from bidding.forward.settings import ForwardSettings
-from bidding.reverse.settings import STRATEGY, ReverseSettings
-from bidding.settings import MarketSettings
+from bidding.market import MarketSettings, OwnerProfile, Seller
 from fl_nodes.agents.behaviour import OwnerBehaviour
-from fl_nodes.agents.forward_consumer import ForwardConsumer
 from fl_nodes.agents.owner import Owner
 from fl_nodes.agents.pacing import Pacing
-from fl_nodes.agents.reverse_consumer import ReverseConsumer
 from fl_nodes.population import roster
 from fl_nodes.population.groups import Population
 from fl_nodes.settings import DataSettings, TrainingSettings
 from fl_nodes.workload import Workload
-from flowbid_core import seeds, state
+from flowbid_core import state
 from flowbid_core.agents import Agent
 from flowbid_core.errors import InputError
 from flowbid_core.session import ReconnectingAgent
+
+ConsumerClass = Callable[[str, Any, TrainingSettings, Workload, int], Agent]
+"""A market's consumer, given its name, the market's settings, and last the number of owners."""
 
 
 class AgentFactory:
@@ -31,6 +31,8 @@ class AgentFactory:
         data: DataSettings,
         training: TrainingSettings,
         market: MarketSettings,
+        consumer: ConsumerClass,
+        seller: type[Seller],
         population: Population | None,
         pacing: Pacing,
         cores: Mapping[str, float],
@@ -39,6 +41,8 @@ class AgentFactory:
         self._cores = cores
         self._training = training
         self._market = market
+        self._consumer_class = consumer
+        self._seller_class = seller
         self._members = members = roster.enrol(population, data.owners, seed)
         self.workload = Workload(seed, data, training, tuple(members), roster.holdings(members))
         self.names = *market.consumers, *members
@@ -57,18 +61,22 @@ class AgentFactory:
         return OwnerBehaviour(owner, self._members[owner].group, self.workload)
 
     def _consumer(self, name: str) -> Agent:
-        market, training = self._market, self._training
-        if isinstance(market, ForwardSettings):
-            return ForwardConsumer(name, market, training, self.workload, len(self._members))
-        return ReverseConsumer(name, market, training, self.workload)
+        owners = len(self._members)
+        return self._consumer_class(name, self._market, self._training, self.workload, owners)
 
     def _owner(self, name: str) -> Agent:
-        member, market, workload = self._members[name], self._market, self.workload
-        size = workload.listing(name).samples, workload.bits_per_sample
-        costs = draw_costs(member.costs(market.costs), workload.seed, name, *size)
+        member, workload = self._members[name], self.workload
+        samples, settings = workload.listing(name).samples, member.costs(self._market.costs)
+        costs = draw_costs(settings, workload.seed, name, samples, workload.bits_per_sample)
         costs = dataclasses.replace(costs, cores=min(self._cores.get(name, 1.0), 1.0))
-        strategy = None
-        if isinstance(market, ReverseSettings):
-            seed = seeds.derive(workload.seed, "strategy", name)
-            strategy = STRATEGY.create(member.group.strategy or market.strategy, seed)
-        return Owner(name, costs, workload, strategy, self.behaviour(name), self._pacing)
+        behaviour = self.behaviour(name)
+        profile = OwnerProfile(
+            name=name,
+            seed=workload.seed,
+            listing=behaviour.listing(),
+            costs=costs,
+            task=workload.task,
+            strategy=member.group.strategy,
+        )
+        seller = self._seller_class(self._market, profile)
+        return Owner(seller, workload, behaviour, self._pacing)

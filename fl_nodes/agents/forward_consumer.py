@@ -3,13 +3,15 @@
 Each session starts a fresh model, the same for every consumer, so that only their bidding differs.
 """
 
-from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from bidding.forward import utility
 from bidding.forward.buyer import Buyer
-from bidding.forward.settings import ForwardSettings, Stage
+from bidding.forward.events import UtilitiesMeasured
+from bidding.forward.messages import Delivered, Hired, Lot, Ready, Sealed
+from bidding.forward.settings import ForwardSettings
+from bidding.forward.stage import Stage
 from fl_nodes.agents.federation import Federation
 from fl_nodes.agents.same_data import SameData
 from fl_nodes.aggregation.aggregators import Combiner, Weights
@@ -18,17 +20,7 @@ from fl_nodes.settings import TrainingSettings
 from fl_nodes.workload import Scored, Workload
 from flowbid_core import seeds, state
 from flowbid_core.agents import Action, Compute, Computed, Input, Received, Send, Start
-from flowbid_core.events import UtilitiesMeasured
-from flowbid_core.messages import (
-    AUCTIONEER,
-    Delivered,
-    Hired,
-    Join,
-    Lot,
-    Ready,
-    Sealed,
-    Trained,
-)
+from flowbid_core.messages import AUCTIONEER, Join, Trained
 from flowbid_core.notices import Begin, Checkpoint, ModelFile
 from flowbid_core.replies import PendingReplies
 
@@ -62,7 +54,6 @@ class ForwardConsumer:
         self._buyer = Buyer(name, market, bidder, workload.seed, owners)
         self._aggregator = workload.aggregator(0)
         self._samples: Mapping[str, int] = {}
-        self._rounds_delivered = Counter[str]()
         self._awaited = PendingReplies(Hired, 0, [])
         self._federation = Federation(name, workload, training, self._accept, self._appraise)
 
@@ -145,10 +136,8 @@ class ForwardConsumer:
             self._weights = scored.weights
             yield ModelFile(self._name, scored.file)
         yield from self._federation.close(scored.score if scored else None, cpu_seconds)
-        self._rounds_delivered.update(iter(self._federation.delivered))
+        self._buyer.end_round(self._stage, self._federation.delivered)
         if self._stage.closes_session:
-            self._buyer.close(self._rounds_delivered)
-            self._rounds_delivered.clear()
             del self._weights  # most of its state, and of no further use
         yield Checkpoint(self._name, state.dump(self))
         yield Send(AUCTIONEER, Delivered(round, tuple(self._federation.delivered)))

@@ -7,12 +7,13 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from bidding.reverse.messages import Bid
 from bidding.reverse.strategy import task_of
 from bidding.reverse.verification import Evidence
 from fl_nodes.aggregation.aggregators import Weights
 from fl_nodes.aggregation.mean import KeptApart
 from fl_nodes.workload import Workload
-from flowbid_core.messages import Bid, Task
+from flowbid_core.messages import Task
 
 # A larger claim is held to the work of this many samples, so no claim can exhaust the consumer.
 _MOST_SAMPLES = 5_000

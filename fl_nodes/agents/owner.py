@@ -9,8 +9,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from bidding.costs import Costs, Effort, profit
-from bidding.reverse.strategy import Position, Strategy, task_of
+from bidding.costs import Effort, profit
+from bidding.market import Offer, Seller
 from fl_nodes.agents.behaviour import OwnerBehaviour
 from fl_nodes.agents.pacing import Pacing
 from fl_nodes.agents.upload import Upload
@@ -31,16 +31,11 @@ from flowbid_core.agents import (
     Wake,
     Woken,
 )
-from flowbid_core.errors import RunError
 from flowbid_core.events import OwnerSettled, WorkBegun
 from flowbid_core.messages import (
     AUCTIONEER,
-    Answer,
-    Bid,
     Busy,
-    Call,
     GlobalModel,
-    Join,
     Receipt,
     Result,
     Stuck,
@@ -50,7 +45,6 @@ from flowbid_core.messages import (
     Verdict,
 )
 from flowbid_core.notices import Checkpoint
-from flowbid_core.plugins import Context
 
 _NO_EFFORT = Effort(cost=0.0, joules=0.0, seconds=0.0)
 _GRACE_SECONDS = 1.0  # if a relay has died, the consumer hears of it well within this
@@ -60,9 +54,6 @@ _EARLY_BYTES, _PIECE_OVERHEAD = 2**30, 2**10  # what pieces may fill before thei
 @dataclass
 class _Assignment:
     number: int
-    task: Task
-    called: bool = False
-    price: float | None = None
     report: Trained | None = None
     held: bool = False
     consumer: str | None = None
@@ -96,46 +87,34 @@ class _Due:
 
 
 class Owner:
-    """With a strategy it bids in a reverse market; without, it is put up in a forward one.
+    """Its `seller` takes part in the auctions.
 
     It may have been away for some rounds, so it takes any after the last that was settled.
     """
 
-    REBUILT = (
-        *("_name", "_costs", "_efforts", "_workload"),
-        *("_codec", "_listing", "_pacing", "_round"),
-    )
+    REBUILT = ("_name", "_efforts", "_workload", "_codec", "_pacing", "_round")
 
     def __init__(
-        self,
-        name: str,
-        costs: Costs,
-        workload: Workload,
-        strategy: Strategy | None,
-        behaviour: OwnerBehaviour,
-        pacing: Pacing,
+        self, seller: Seller, workload: Workload, behaviour: OwnerBehaviour, pacing: Pacing
     ) -> None:
-        self._pacing = pacing
-        self._name = name
-        self._costs = costs
-        self._efforts = functools.lru_cache(4)(costs.effort)  # by epochs
+        self._seller = seller
+        self._name = seller.owner.name
+        self._efforts = functools.lru_cache(4)(seller.owner.costs.effort)  # by epochs
         self._workload = workload
-        self._strategy = strategy
         self._codec = workload.codec
         self._behaviour = behaviour
-        self._listing = behaviour.listing()
-        self._round = _Assignment(0, workload.task)
-        self._last: Result | None = None
-        self._last_quality: float | None = None
+        self._pacing = pacing
+        self._round = _Assignment(0)
+        self._settled = 0  # the last round whose Result has come
 
     def handle(self, happened: Input, now: float) -> Iterator[Action]:
         round = self._round
         match happened:
             case Start():
-                yield Send(AUCTIONEER, Join(0) if self._strategy else self._listing)
+                yield Send(AUCTIONEER, self._seller.greeting())
             case Received(_, Verdict(factors=None)):
                 pass  # a rejection asks for nothing, and the round's Result may overtake it
-            case Received(_, message) if message.round <= (self._last.round if self._last else 0):
+            case Received(_, message) if message.round <= self._settled:
                 yield happened.refused_by(self._name, "came too late")
             case Received(sender) if sender == AUCTIONEER:
                 yield from self._hear_auctioneer(happened)
@@ -146,7 +125,9 @@ class Owner:
             case Received():
                 yield happened.refused_by(self._name)
             case Computed(_LocalModel() as local, seconds) if local.round is round:
-                round.update, round.report, round.cpu_seconds = local.update, local.report, seconds
+                round.update = local.update
+                round.report = local.report
+                round.cpu_seconds = seconds
                 yield from self._report(round)
             case Woken(_Release() as alarm) if alarm.round is round:
                 round.held = False
@@ -163,32 +144,29 @@ class Owner:
 
     def _hear_auctioneer(self, received: Received) -> Iterator[Action]:
         yield from self._enter(received.message.round)
-        round = self._round
-        match received.message:
-            case Call() as call if self._strategy and not round.called:
-                round.called = True
-                yield from self._bid(self._strategy, call)
-            case Result() as result:
-                reported = None if round.held else round.report
-                self._last, self._last_quality = result, reported.quality if reported else None
-                yield from self._enter(round.number + 1)
-                yield self._books(round, result)
-                yield Checkpoint(self._name, state.dump(self))
-                yield Send(AUCTIONEER, Receipt(result.round))
-            case _:
-                yield received.refused_by(self._name)
+        round, result = self._round, received.message
+        if not isinstance(result, Result):
+            yield from self._seller.receive(received)
+            return
+        books = self._books(round, result)
+        reported = None if round.held else round.report
+        self._seller.settle(result, reported.quality if reported else None)
+        self._settled = result.round
+        yield from self._enter(round.number + 1)
+        yield books
+        yield Checkpoint(self._name, state.dump(self))
+        yield Send(AUCTIONEER, Receipt(result.round))
 
     def _enter(self, number: int, keeping: str | None = None) -> Iterator[HangUp]:
         if number != self._round.number:
             yield from map(HangUp, self._round.peers - {keeping})
-            self._round = _Assignment(number, self._workload.task)
+            self._round = _Assignment(number)
 
     def _take_on(self, received: Received, model: GlobalModel, now: float) -> Iterator[Action]:
         """Train, if this is the model of a round that it may have won."""
         sender, present = received.sender, self._round
-        this_round = model.round == present.number
-        uncalled = self._strategy and not (this_round and present.price is not None)
-        if uncalled or (this_round and sender == present.consumer):
+        offer = self._seller.offer(model.round)
+        if not offer or (model.round == present.number and sender == present.consumer):
             yield received.refused_by(self._name)
             return
         if (weights := self._workload.unpack(model)) is None:
@@ -198,11 +176,13 @@ class Owner:
         yield from self._enter(model.round, keeping=sender)
         round = self._round
         if round.consumer:  # an overlay that was still up has carried another's
-            round = self._round = _Assignment(round.number, round.task, peers=round.peers)
+            round = self._round = _Assignment(round.number, peers=round.peers)
         round.consumer = sender
         round.peers.add(sender)
-        download, training = max(now - model.sent_at, 0.0), self._effort(round).seconds
-        yield Compute(functools.partial(self._train, round, weights, download), training)
+        download, training = max(now - model.sent_at, 0.0), self._effort(offer.task).seconds
+        yield Compute(
+            functools.partial(self._train, round, weights, offer.task, download), training
+        )
         if hold := self._pacing.hold(round.number, download, training):
             round.held = True
             yield Wake(hold, _Release(round))
@@ -253,50 +233,28 @@ class Owner:
             yield from self._upload(piece, round, consumer)
         yield from round.upload.pass_on()
 
-    def _bid(self, strategy: Strategy, call: Call) -> Iterator[Action]:
-        name, costs, task = self._name, self._costs, call.requirements.task
-        cost = self._efforts(task.epochs).cost
-        position = Position(
-            name,
-            self._listing.samples,
-            costs.frequency_ghz,
-            cost,
-            self._last,
-            cost_per_epoch=self._efforts(task.epochs + 1).cost - cost,
-            quality=self._last_quality,
-        )
-        context = Context(self._workload.seed, name, call.round)
-        with context.seeded("bid"):
-            bid = strategy.bid(call, position, context)
-        if bid is not None and not (isinstance(bid, Bid) and bid.owner == name):
-            raise RunError(
-                f"{name}'s strategy {type(strategy).__name__} returned {bid!r}, "
-                "not position.offer(price) or None"
-            )
-        if bid:
-            self._round.price, self._round.task = bid.price, task_of(bid, task)
-        yield from context.take_logged()
-        yield Send(AUCTIONEER, Answer(call.round, bid))
-
-    def _train(self, round: _Assignment, weights: Weights, download_seconds: float) -> _LocalModel:
-        job = round.number, weights, round.task
-        if self._strategy:
-            update, quality = self._behaviour.train_and_claim(*job)
-        else:  # in a forward market the consumer measures quality itself
-            update, quality = self._behaviour.train(*job), None
+    def _train(
+        self, round: _Assignment, weights: Weights, task: Task, download_seconds: float
+    ) -> _LocalModel:
+        quality = None
+        if self._seller.reports_quality:
+            update, quality = self._behaviour.train_and_claim(round.number, weights, task)
+        else:
+            update = self._behaviour.train(round.number, weights, task)
         peaks = self._codec.peaks(update).tobytes()
         return _LocalModel(round, update, Trained(round.number, quality, peaks, download_seconds))
 
-    def _effort(self, round: _Assignment) -> Effort:
-        return self._efforts(round.task.epochs) if self._behaviour.works else _NO_EFFORT
+    def _effort(self, task: Task) -> Effort:
+        return self._efforts(task.epochs) if self._behaviour.works else _NO_EFFORT
 
     def _books(self, round: _Assignment, result: Result) -> OwnerSettled:
-        effort = self._effort(round)
+        offer = self._seller.offer(round.number) or Offer(self._workload.task)
+        effort = self._effort(offer.task)
         return OwnerSettled(
             result.round,
             self._name,
             cost=effort.cost,
-            price=round.price,
+            price=offer.price,
             won=result.won,
             payment=result.payment,
             profit=profit(result.won, result.payment, effort.cost),
@@ -304,6 +262,6 @@ class Owner:
             compute_seconds=effort.seconds if result.won else 0.0,
             cpu_seconds=round.cpu_seconds,
             group=self._behaviour.label,
-            epochs=round.task.epochs,
+            epochs=offer.task.epochs,
             provider_utility=effort.provider_utility if result.won else 0.0,
         )

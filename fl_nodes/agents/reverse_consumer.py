@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator, Mapping
 
+from bidding.reverse.events import ModelsJudged
+from bidding.reverse.messages import Bid, Outcome, Outcomes, Requirements, Winners
 from bidding.reverse.reward import is_accepted, reward_threshold
 from bidding.reverse.settings import ReverseSettings
 from bidding.reverse.verification import catch
@@ -14,17 +16,7 @@ from fl_nodes.settings import TrainingSettings
 from fl_nodes.workload import Scored, Workload
 from flowbid_core import state
 from flowbid_core.agents import Action, Computed, Input, Received, Send, Start
-from flowbid_core.events import ModelsJudged
-from flowbid_core.messages import (
-    AUCTIONEER,
-    Bid,
-    Join,
-    Outcome,
-    Outcomes,
-    Requirements,
-    Trained,
-    Winners,
-)
+from flowbid_core.messages import AUCTIONEER, Join, Trained
 from flowbid_core.notices import Begin, Checkpoint, ModelFile
 from flowbid_core.replies import PendingReplies
 
@@ -33,7 +25,12 @@ class ReverseConsumer:
     REBUILT = ("_market", "_workload", "_federation", "_awaited", "_winners", "_claims", "_judged")
 
     def __init__(
-        self, name: str, market: ReverseSettings, training: TrainingSettings, workload: Workload
+        self,
+        name: str,
+        market: ReverseSettings,
+        training: TrainingSettings,
+        workload: Workload,
+        owners: int,
     ) -> None:
         self._name = name
         self._market = market
@@ -54,7 +51,8 @@ class ReverseConsumer:
             case Start():
                 yield Send(AUCTIONEER, Join(0))
             case Begin(round):
-                self._round, self._awaited = round, PendingReplies(Winners, round, [AUCTIONEER])
+                self._round = round
+                self._awaited = PendingReplies(Winners, round, [AUCTIONEER])
                 yield Send(AUCTIONEER, self._requirements())
             case Received(_, Winners(_, bids)) if self._awaited.admit(happened):
                 self._winners = {bid.owner: bid for bid in bids}

@@ -3,15 +3,12 @@
 The launcher reads this, so no torch here.
 """
 
-import dataclasses
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
 from bidding.costs import CostSettings
-from bidding.forward.settings import ForwardSettings
-from bidding.reverse.settings import STRATEGY
-from bidding.settings import MarketSettings
+from bidding.market import MarketSettings
 from fl_nodes.population.groups import MOST_OWNERS, Group, Groups, Population
 from fl_nodes.population.groups_csv import read_groups
 from fl_nodes.settings import DataSettings, Holding, draw_samples
@@ -64,17 +61,13 @@ def resolve(
 
 
 def _resolve(name: str, group: Group, market: MarketSettings, where: str) -> Group:
-    if isinstance(market, ForwardSettings):
-        if group.strategy is not None:
-            raise InputError(
-                f"{where}: no strategy applies in a forward market, where owners make no bids"
-            )
-        if group.behaviour == "overstates_quality":
-            raise InputError(f"{where}: in a forward market owners report no quality to overstate")
+    if group.behaviour == "overstates_quality" and not market.owners_report_quality:
+        raise InputError(
+            f"{where}: in a {market.kind} market owners report no quality to overstate"
+        )
     written: dict[str, object] = {"label": group.label or printable(name)}
     if group.strategy is not None:
-        slot = dataclasses.replace(STRATEGY, key=f"{where}.strategy")
-        written["strategy"] = slot.resolve(group.strategy)
+        written["strategy"] = market.resolve_strategy(group.strategy, where)
     if group.behaviour.startswith("overstates"):
         written["exaggeration"] = group.exaggeration or _EXAGGERATION
     return group.model_copy(update=written)

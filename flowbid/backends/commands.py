@@ -11,6 +11,7 @@ from flowbid import signals
 from flowbid.backends.driver import Driver
 from flowbid.results import Round
 from flowbid.terminal import tables, views
+from flowbid.terminal.market import terminal_of
 from flowbid_core.errors import suggest
 
 
@@ -62,7 +63,7 @@ class Commands(cmd.Cmd):
     def do_auction(self, _line: str) -> None:
         """Show the last auction: who bid what, who won, and what they paid."""
         if self._last_round():
-            tables.console().print(views.auction(self.driver.results))
+            tables.console().print(terminal_of(self.driver.results).auction())
 
     def do_overlay(self, _line: str) -> None:
         """Show the overlays that are up: each winner, and its route from its consumer."""

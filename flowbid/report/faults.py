@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from flowbid.report import plots
 from flowbid.report.document import Chart, Data, Table
+from flowbid.report.market import report_of
 from flowbid.report.plots import BLUE, GREEN, RED, ROUND, Measure, layer, tips
 from flowbid.report.subject import Subject
 from flowbid.terminal import views
@@ -44,22 +45,20 @@ def _marks(subject: Subject) -> Iterator[_Mark]:
         lengths = (share.model.seconds for share in round.shares.values())
         length = max(*lengths, *(incident.seconds for incident in round.incidents), 1e-9)
         for incident in round.incidents:
-            kind = incident.kind
-            role = (
-                "repair"
-                if kind in _REPAIRS
-                else "fault"
-                if kind in get_args(FaultKind)
-                else "reaction"
-            )
             at = round.number + 0.8 * (incident.seconds / length - 0.5)
             what = _in_words(subject, incident)
-            yield _Mark(round.number, incident.seconds, at, _spaced(kind), role, what)
-    for fault in subject.results.bidder_faults:
-        if fault.round <= len(subject.results.rounds):
-            what = f"{subject.labels[fault.consumer]} {fault.fault}"
-            what += f" ({fault.times:,} times)" * (fault.times > 1)
-            yield _Mark(fault.round, None, fault.round - 0.4, _spaced(_BIDDER), "fault", what)
+            yield _Mark(
+                round.number, incident.seconds, at, _spaced(incident.kind), _role(incident), what
+            )
+    for number, what in report_of(subject).bidder_faults():
+        if number <= len(subject.results.rounds):
+            yield _Mark(number, None, number - 0.4, _spaced(_BIDDER), "fault", what)
+
+
+def _role(incident: Incident) -> str:
+    if incident.kind in _REPAIRS:
+        return "repair"
+    return "fault" if incident.kind in get_args(FaultKind) else "reaction"
 
 
 def _timeline(subject: Subject, marks: list[_Mark]) -> Chart:
@@ -73,7 +72,12 @@ def _timeline(subject: Subject, marks: list[_Mark]) -> Chart:
     shaded = Data(["from", "to"], [(n - 0.5, n + 0.5) for n in range(2, min(rounds, 100) + 1, 2)])
     x = ROUND._replace(axis={**ROUND.axis, "grid": False, "tickCount": min(rounds, 20)})
     across = x.on("at", domain=[0.5, rounds + 0.5], nice=False)
-    band = {"type": "rect", "color": plots.GREY, "opacity": 0.1 * (rounds <= 100), "aria": False}
+    band = {
+        "type": "rect",
+        "color": plots.GREY,
+        "opacity": 0.1 if rounds <= 100 else 0,
+        "aria": False,
+    }
     spec = plots.frame(
         layer("shaded", band, x=across | {"field": "from"}, x2={"field": "to"}),
         layer(

@@ -4,20 +4,15 @@ from collections.abc import Iterator
 
 from flowbid.report import plots
 from flowbid.report.document import Chart, Table
-from flowbid.report.forward import SESSION
 from flowbid.report.plots import ACCURACY, ROUND, Measure, bars, lines
 from flowbid.report.subject import Subject
 from flowbid.results.targets import target_rows
 
+SESSION = plots.count("Session", zero=False)
 CLOCK = Measure("Experiment clock (s)")
 
 
-def parts(subject: Subject) -> Iterator[Chart | Table]:
-    if subject.results.scored:
-        yield from (_of_many if subject.results.started.forward else _of_one)(subject)
-
-
-def _of_one(subject: Subject) -> Iterator[Chart | Table]:
+def of_one_model(subject: Subject) -> Iterator[Chart | Table]:
     rows = subject.rows
     yield lines(
         "accuracy",
@@ -56,18 +51,26 @@ def _of_one(subject: Subject) -> Iterator[Chart | Table]:
             "To reach each target",
             "What it took to first reach each accuracy in the scenario's targets.",
             [
-                *[("Accuracy", ".1%"), ("Rounds", ""), ("Paid", ",.1f")],
-                *[(f"Link MB, {subject.source}", ",.1f"), ("Experiment clock (s)", ",.2f")],
+                ("Accuracy", ".1%"),
+                ("Rounds", ""),
+                ("Paid", ",.1f"),
+                (f"Link MB, {subject.source}", ",.1f"),
+                ("Experiment clock (s)", ",.2f"),
             ],
             [
-                (r.accuracy, r.rounds, r.paid, link_bytes / 1e6, r.clock_seconds)
+                (
+                    r.accuracy,
+                    r.rounds,
+                    r.paid,
+                    (r.link_bytes or r.predicted_link_bytes or 0) / 1e6,
+                    r.clock_seconds,
+                )
                 for r in reached
-                for link_bytes in [r.link_bytes or r.predicted_link_bytes or 0]
             ],
         )
 
 
-def _of_many(subject: Subject) -> Iterator[Chart]:
+def of_sessions(subject: Subject) -> Iterator[Chart]:
     models: dict[str, dict[int, list[float]]] = {label: {} for label in subject.labels.values()}
     for row in subject.rows:
         if row.session and row.accuracy is not None:
@@ -79,7 +82,7 @@ def _of_many(subject: Subject) -> Iterator[Chart]:
         "Each session after the warm-up trains a fresh model. This is where each ended, measured.",
         SESSION,
         ACCURACY,
-        {label: [(n, course[-1]) for n, course in own.items()] for label, own in models.items()},
+        {label: [(n, curve[-1]) for n, curve in own.items()] for label, own in models.items()},
     )
     yield lines(
         "accuracy-by-round",
@@ -87,8 +90,8 @@ def _of_many(subject: Subject) -> Iterator[Chart]:
         "After each round of training on the owners that the consumer had bought.",
         plots.count("Round of the session", zero=False),
         ACCURACY,
-        {label: list(enumerate(course, start=1)) for label, course in last.items()},
+        {label: list(enumerate(curve, start=1)) for label, curve in last.items()},
     )
-    finals = {label: course[-1] for label, course in last.items()}
+    finals = {label: curve[-1] for label, curve in last.items()}
     measure = ACCURACY._replace(zero=True)
     yield bars("last-accuracy", "The last models", "Measured on the test set.", measure, finals)

@@ -3,8 +3,8 @@
 from flowbid.report import plots
 from flowbid.report.document import Spec
 from flowbid.report.map_layout import MapLayout
+from flowbid.report.market import report_of
 from flowbid.report.plots import INK, RED, SOFT, layer, tips
-from flowbid.report.reverse import fate_colours
 from flowbid.report.subject import Subject
 from topology.chart import AT, FONT_SIZE, TO
 
@@ -19,17 +19,14 @@ def map_spec(subject: Subject, drawn: MapLayout, heaviest: int, crowded: bool) -
     def found(key: str, source: str, *fields: str) -> Spec:
         return {"lookup": key, "from": {"data": {"name": source}, "key": key, "fields": fields}}
 
-    forward = subject.results.started.forward
+    market = report_of(subject)
     dot, load = (0.8 * drawn.gap) ** 2, plots.size(f"Link load, {subject.source}")
     chosen = {"filter": f"overlay == '{_EVERY}' || datum.consumer == overlay"}
     scale = {"type": "sqrt", "domain": [0, heaviest]}
     ramp = {"title": load.title, "symbolType": "stroke", "symbolSize": 300, "tickCount": 3}
     by_load = load.tip("bytes") | {"legend": ramp | dict(load.axis) if subject.stops else None}
-    if forward:
-        kinds = plots.colours("kind", subject.labels.values())
-    else:
-        kinds = fate_colours(subject, "kind", but="lost")
-    kinds["legend"] |= {"title": "Won by" if forward else "Winners", "symbolSize": 70}
+    kinds, consumers = market.winner_colours("kind"), market.consumer_colours("name")
+    kinds["legend"] |= {"title": market.legend, "symbolSize": 70}
     kinds["legend"]["columns"] += 1
     node = {**AT, "tooltip": tips(name="Node")}
     text = {"type": "text", "fontSize": FONT_SIZE, "tooltip": False}
@@ -76,7 +73,7 @@ def map_spec(subject: Subject, drawn: MapLayout, heaviest: int, crowded: bool) -
             _dot("diamond", 190, INK, "white"),
             role("consumer"),
             **node,
-            **({"fill": kinds | {"field": "name", "legend": None}} if forward else {}),
+            **({"fill": consumers | {"legend": None}} if consumers else {}),
         ),
         layer(
             "gone",

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator
 
-from flowbid.report import cost, faults, forward, learning, overlays, reverse
+from flowbid.report import cost, faults, overlays
 from flowbid.report.document import Document, Fact, Section, Table
+from flowbid.report.market import MarketReport, report_of
 from flowbid.report.subject import Subject
 from flowbid.results import Round, untrained, welfare
 from flowbid.results.rounds import EMULATOR_LIMITS
@@ -21,14 +22,14 @@ _SETTINGS = {
 
 def document(subject: Subject, running: bool = False) -> Document:
     results = subject.results
-    market = forward if results.started.forward else reverse
+    market = report_of(subject)
     sections = [Section("Network", *overlays.parts(subject))]
     if results.rounds:
         sections += (
             Section("Faults", *faults.parts(subject)),
-            Section("Learning", *learning.parts(subject)),
-            Section("Auctions and payments", *market.auctions(subject)),
-            Section("Budgets and returns", *market.returns(subject), *_groups(subject)),
+            Section("Learning", *(market.learning() if results.scored else ())),
+            Section("Auctions and payments", *market.auctions()),
+            Section("Budgets and returns", *market.returns(), *_groups(subject)),
             Section("Cost by kind", *cost.parts(subject)),
         )
     return Document(
@@ -38,13 +39,13 @@ def document(subject: Subject, running: bool = False) -> Document:
         status="running" if running else results.ended.status if results.ended else "stopped",
         notes=[*_notes(subject)],
         facts=[*_facts(subject)],
-        rounds=[(round.number, _in_a_line(subject, round)) for round in subject.stops],
+        rounds=[(round.number, _in_a_line(market, round)) for round in subject.stops],
     )
 
 
 def _setting(subject: Subject) -> Iterator[str]:
     started, up = subject.results.started, subject.results.network
-    yield "Forward market" if started.forward else "Reverse market"
+    yield f"{started.market.capitalize()} market"
     if network := subject.network:
         yield f"{network.name}, {len(network.switches):,} switches, {len(network.owners):,} owners"
     for key, words in _SETTINGS.items():
@@ -70,7 +71,7 @@ def _notes(subject: Subject) -> Iterator[str]:
         lossy = any(row.limited_by == "cpu or loss" for row in subject.rows)
         yield (
             f"In {len(slowed):,} of {len(results.rounds):,} rounds, transfer time was set by "
-            f"{'loss or ' * lossy}the emulator's CPU, and not by the links' speed."
+            f"{'loss or ' if lossy else ''}the emulator's CPU, and not by the links' speed."
         )
     if len(subject.stops) < len(results.rounds):
         yield f"To keep the page light, the slider stops at {len(subject.stops):,} of the rounds."
@@ -83,30 +84,29 @@ def _facts(subject: Subject) -> Iterator[Fact]:
         return
     scores = [score.accuracy for name in subject.labels if (score := results.score_of(name))]
     if scores:
-        yield Fact(f"{max(scores):.1%}", "best " * (len(scores) > 1) + "accuracy", "measured")
+        yield Fact(
+            f"{max(scores):.1%}", "best accuracy" if len(scores) > 1 else "accuracy", "measured"
+        )
     paid = sum(share.paid for round in results.scored for share in round.shares.values())
-    yield Fact(f"{paid:,.0f}", "paid", "after the warm-up" * results.rounds[0].warmup)
+    yield Fact(f"{paid:,.0f}", "paid", "after the warm-up" if results.rounds[0].warmup else "")
     link_bytes = sum(r.predicted_link_bytes if r.link_bytes is None else r.link_bytes for r in rows)
     yield Fact(format_bytes(link_bytes), "link bytes", subject.source)
-    if not results.started.forward:
+    if not results.rounds[-1].session:  # each session has a clock of its own
         yield Fact(f"{rows[-1].clock_seconds:,.1f} s", "experiment clock")
     if results.scored:
         yield Fact(f"{welfare.of_market(results)['social_welfare']:,.0f}", "welfare", "modelled")
 
 
-def _in_a_line(subject: Subject, round: Round) -> str:
+def _in_a_line(market: MarketReport, round: Round) -> str:
     shares = round.shares.values()
     words = [f"{sum(len(share.hired) for share in shares):,} winners"]
     if dropped := sum(len(share.dropped) for share in shares):
         words.append(f"{dropped:,} dropped")
-    if round.sold:
-        words.insert(0, f"session {round.sold.session}{' (warm-up)' * round.warmup}")
-    else:
-        (share,) = shares
-        words += f"{share.accepted:,} accepted", f"paid {share.paid:,.1f}"
-        words += [f"accuracy {score.accuracy:.1%}"] if (score := share.model.score) else []
+    if round.session:
+        words.insert(0, f"session {round.session.number}{' (warm-up)' if round.warmup else ''}")
+    words += market.sum_up(round)
     moved = sum(s.measured_link_bytes if s.measured else s.predicted_link_bytes for s in shares)
-    words.append(f"{format_bytes(moved)} {subject.source}")
+    words.append(f"{format_bytes(moved)} {market.subject.source}")
     words.append(f"{sum(share.overlay.flow_entries for share in shares):,} flow entries")
     return " · ".join(words)
 

@@ -8,8 +8,8 @@ from flowbid.report import plots
 from flowbid.report.document import Chart, Data, data
 from flowbid.report.map_layers import map_spec
 from flowbid.report.map_layout import MOST_OWNERS, layout
+from flowbid.report.market import report_of
 from flowbid.report.plots import INK, layer, tips
-from flowbid.report.reverse import fates
 from flowbid.report.subject import Subject
 from flowbid.results import Round
 from flowbid_core.units import format_bandwidth
@@ -137,10 +137,7 @@ def _winners(
     assert subject.network
     hosts = subject.network.hosts
     for consumer, share in round.shares.items():
-        if share.auction:
-            kinds = fates(share)
-        else:
-            kinds = dict.fromkeys(share.hired, subject.labels[consumer])
+        kinds = report_of(subject).winners(share)
         counts = Counter((o if o in placed else hosts[o].switch, kind) for o, kind in kinds.items())
         yield from ((node, consumer, kind, count) for (node, kind), count in counts.most_common())
 

@@ -1,85 +1,61 @@
-"""A reverse market: its bids and payments, and what the consumer and the owners got of it."""
+"""A reverse market in the report: each round's bids, and what came of them."""
 
-import itertools
-from collections import defaultdict
 from collections.abc import Iterator
 
-from bidding.welfare import consumer_utility
+from bidding.reverse.events import ModelsJudged
 from flowbid.report import plots
-from flowbid.report.document import Chart, Data, Spec, data
-from flowbid.report.plots import GREEN, GREY, ORANGE, RED, ROUND, Measure, layer, lines, tips
+from flowbid.report.document import Chart, Data, Spec, Table, data
+from flowbid.report.market import MarketReport
+from flowbid.report.plots import GREEN, GREY, ORANGE, RED, Measure, layer, tips
 from flowbid.report.subject import MOST_BIDS, Subject
-from flowbid.results import ConsumerRound, Round, exports
+from flowbid.results import ConsumerRound, Round
+from flowbid.results.reverse import bid_rows
 
-_FATES = {"accepted": GREEN, "rejected": ORANGE, "caught": "#7b4fb5", "dropped": RED, "lost": GREY}
-_MONEY = Measure("Money")
+_COLOURS = {
+    "accepted": GREEN,
+    "rejected": ORANGE,
+    "caught": "#7b4fb5",
+    "dropped": RED,
+    "lost": GREY,
+}
 
 
-def fates(share: ConsumerRound) -> dict[str, str]:
+class ReverseReport(MarketReport):
+    legend = "Winners"
+
+    def auctions(self) -> Iterator[Chart | Table]:
+        yield _bids(self.subject)
+        yield from super().auctions()
+
+    def winners(self, share: ConsumerRound) -> dict[str, str]:
+        return _outcomes(share)
+
+    def winner_colours(self, field: str) -> Spec:
+        return _colours(self.subject, field, always={"accepted"})
+
+    def consumer_colours(self, field: str) -> Spec | None:
+        return None
+
+
+def _outcomes(share: ConsumerRound) -> dict[str, str]:
     """Say what came of each winning bid."""
-    assert share.judged
     return {
         o.bid.owner: "caught" if o.caught else "accepted" if o.accepted else "rejected"
-        for o in share.judged.outcomes
+        for o in share.events.get(ModelsJudged).outcomes
     } | dict.fromkeys(share.dropped, "dropped")
 
 
-def fate_colours(subject: Subject, field: str, but: str = "") -> Spec:
-    """Colour the fates that this run has seen."""
-    seen = {fate for share in subject.results.shares for fate in fates(share).values()}
-    shown = [fate for fate in _FATES if fate in {*seen, "accepted", "lost"} - {but}]
-    return plots.colours(field, shown, [_FATES[fate] for fate in shown])
-
-
-def auctions(subject: Subject) -> Iterator[Chart]:
-    rounds = subject.results.rounds
-    yield _bids(subject)
-    yield lines(
-        "payments",
-        "Payments",
-        "What each round's winners were paid, what they had asked, and what training cost them.",
-        ROUND,
-        _MONEY,
-        {
-            "paid": subject.by_round(lambda row: row.paid),
-            "asked": ((r.number, sum(o.price or 0 for o in r.owners if o.won)) for r in rounds),
-            "private cost": ((r.number, sum(o.cost for o in r.owners if o.won)) for r in rounds),
-        },
-    )
-
-
-def returns(subject: Subject) -> Iterator[Chart]:
-    rows, budget = subject.rows, subject.settings.get("market.budget")
-    spent = list(itertools.accumulate(row.paid for row in rows))
-    spending = {"paid": [(row.round, paid) for row, paid in zip(rows, spent, strict=True)]}
-    caption = "All payments so far. The scenario sets no budget."
-    if isinstance(budget, int | float):
-        each_round = subject.settings.get("market.budget_per") == "round"
-        spending["budget"] = [(r.round, budget * (r.round if each_round else 1)) for r in rows]
-        caption = f"All payments so far, against {budget:,g} a {'round' if each_round else 'run'}."
-    yield lines("spending", "Spending", caption, ROUND, Measure("Paid so far"), spending)
-
-    value = subject.results.started.value
-    utilities = (
-        (row.round, consumer_utility(value, row.quality, paid))
-        for row, paid in zip(rows, spent, strict=True)
-        if row.quality is not None
-    )
-    yield lines(
-        "return",
-        "The consumer's return",
-        f"The model's worth, {value:,g} times its quality, less all payments so far.",
-        ROUND,
-        Measure("Consumer utility, modelled", zero=False),
-        {"utility": utilities},
-    )
-    yield _profits(subject)
+def _colours(subject: Subject, field: str, always: set[str]) -> Spec:
+    """Colour the outcomes that this run has seen."""
+    seen = {outcome for share in subject.results.shares for outcome in _outcomes(share).values()}
+    shown = [outcome for outcome in _COLOURS if outcome in seen | always]
+    return plots.colours(field, shown, [_COLOURS[outcome] for outcome in shown])
 
 
 def _bids(subject: Subject) -> Chart:
     frames = {round.number: {"rows": _bid_rows(round)} for round in subject.stops}
     rank = plots.count("Bids, winners first, then by score", zero=False)
-    most = max(len(share.auction.bids) for share in subject.results.shares if share.auction)
+    most = max(share.hiring.bids or 0 for share in subject.results.shares)
     place = {
         "x": rank.across("rank", domain=[1, max(most, 2)]),
         "tooltip": tips(
@@ -94,7 +70,7 @@ def _bids(subject: Subject) -> Chart:
     books = (settled for round in subject.stops for settled in round.owners)
     highest = max((max(own.price or 0, own.payment) for own in books), default=1)
     bid = Measure("Bid (dot) and payment (bar)").on("bid", domain=[0, highest], nice=True)
-    colour = fate_colours(subject, "fate")
+    colour = _colours(subject, "fate", always={"accepted", "lost"})
     dot = max(8, min(45, 4000 // max(most, 1)))
     was_paid = {"filter": "datum.paid > 0"}
     spec = plots.frame(
@@ -118,8 +94,8 @@ def _bids(subject: Subject) -> Chart:
 
 def _bid_rows(round: Round) -> Data:
     (share,) = round.shares.values()
-    known = fates(share)
-    bids = sorted(exports.bid_rows(share), key=lambda b: (b.owner not in known, -(b.score or 0)))
+    known = _outcomes(share)
+    bids = sorted(bid_rows(share), key=lambda b: (b.owner not in known, -(b.score or 0)))
     ranked = list(enumerate(bids, start=1))
     won, lost = ranked[: len(known)], ranked[len(known) :]
     rows = (
@@ -127,33 +103,3 @@ def _bid_rows(round: Round) -> Data:
         for rank, b in (*plots.thinned(won, MOST_BIDS), *plots.thinned(lost, MOST_BIDS))
     )
     return data("rank owner fate samples bid paid quality", rows)
-
-
-def _profits(subject: Subject) -> Chart:
-    profits, groups = defaultdict[str, float](float), {}
-    for round in subject.results.rounds:
-        for settled in (own for own in round.owners if own.won):
-            profits[settled.owner] += settled.profit
-            groups[settled.owner] = settled.group
-    ranked = list(enumerate(sorted(profits, key=lambda owner: -profits[owner]), start=1))
-    rows = ((n, o, groups[o], profits[o]) for n, o in plots.thinned(ranked, MOST_BIDS))
-    profit = Measure("Profit, modelled")
-    labels = sorted(set(groups.values()))
-    few = 1 < len(labels) <= len(plots.PALETTE)
-    colour = plots.colours("group", labels) if few else {"value": plots.BLUE}
-    mark = {"type": "rule", "strokeWidth": max(1, min(14, 220 / max(len(ranked), 1)))}
-    spec = plots.frame(
-        layer(
-            "rows",
-            mark,
-            x=plots.count("Owners that ever won, by profit", zero=False).across("rank"),
-            y=profit.on("profit"),
-            y2={"datum": 0},
-            color=colour,
-            tooltip=tips(owner="Owner", group="Group", profit=profit),
-        )
-    )
-    caption = "Each owner's payments less its private costs, over the whole run."
-    caption += f" At most {MOST_BIDS} evenly spaced owners are drawn." * (len(ranked) > MOST_BIDS)
-    sets = {"rows": data("rank owner group profit", rows)}
-    return Chart("profits", "The owners' profits", caption, spec, sets)

@@ -55,8 +55,7 @@ class Subject:
     @functools.cached_property
     def labels(self) -> dict[str, str]:
         """What each consumer is called in a legend."""
-        started = self.results.started
-        bidders = started.forward.bidders if started.forward else {}
+        started, bidders = self.results.started, self.results.market.bidders
         return {name: f"{name} {bidders.get(name, '')}".strip() for name in started.consumers}
 
     @functools.cached_property

@@ -4,18 +4,17 @@ A figure that a backend cannot measure is None. docs/results.md says what each c
 """
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from flowbid.results import (
-    ConsumerRound,
     Results,
-    forward_exports,
     slowest_part,
     targets,
     untrained,
     welfare,
 )
+from flowbid.results.market import Tables
 from flowbid_core.events import FORMAT
 
 
@@ -27,7 +26,7 @@ class RoundRow(NamedTuple):
     winners: int
     dropped: int
     accepted: int
-    samples: int
+    samples: int | None
     threshold: float | None
     quality: float | None
     accuracy: float | None
@@ -52,21 +51,6 @@ class RoundRow(NamedTuple):
     modelled_compute_seconds: float
     clock_seconds: float
     wall_seconds: float
-
-
-class AuctionRow(NamedTuple):
-    round: int
-    consumer: str
-    owner: str
-    samples: int
-    price: float
-    score: float | None
-    won: bool
-    quality: float | None
-    delivered: bool | None
-    accepted: bool | None
-    caught: str | None
-    payment: float
 
 
 class OwnerRow(NamedTuple):
@@ -106,16 +90,16 @@ def round_rows(results: Results) -> Iterator[RoundRow]:
             yield RoundRow(
                 round=round.number,
                 consumer=share.consumer,
-                session=round.sold.session if round.sold else None,
-                bids=len(share.auction.bids) if share.auction else None,
+                session=round.session_number,
+                bids=share.hiring.bids,
                 winners=len(share.hired),
                 dropped=len(share.dropped),
                 accepted=share.accepted,
-                samples=share.samples,
-                threshold=share.judged.threshold if share.judged else None,
+                samples=share.hiring.samples,
+                threshold=share.hiring.threshold,
                 quality=score.quality if score else None,
                 accuracy=score.accuracy if score else None,
-                expected_rounds=share.schedule.rounds if share.schedule else None,
+                expected_rounds=share.hiring.expected_rounds,
                 paid=share.paid,
                 link_bytes=share.measured_link_bytes if measured else None,
                 predicted_link_bytes=share.predicted_link_bytes,
@@ -139,29 +123,6 @@ def round_rows(results: Results) -> Iterator[RoundRow]:
             )
 
 
-def bid_rows(share: ConsumerRound) -> Iterator[AuctionRow]:
-    """Yield the bids of a reverse market's round."""
-    assert share.auction
-    assert share.judged
-    outcomes = {outcome.bid.owner: outcome for outcome in share.judged.outcomes}
-    for bid in share.auction.bids:
-        outcome = outcomes.get(bid.owner)
-        yield AuctionRow(
-            share.auction.round,
-            share.consumer,
-            bid.owner,
-            bid.samples,
-            bid.price,
-            score=share.auction.scores.get(bid.owner),
-            won=outcome is not None,
-            quality=outcome.quality if outcome and outcome.delivered else None,
-            delivered=outcome.delivered if outcome else None,
-            accepted=outcome.accepted if outcome else None,
-            caught=outcome.caught if outcome else None,
-            payment=share.booked.payments.get(bid.owner, 0.0),
-        )
-
-
 def owner_rows(results: Results) -> Iterator[OwnerRow]:
     for round in results.rounds:
         for b in round.owners:
@@ -173,8 +134,9 @@ def owner_rows(results: Results) -> Iterator[OwnerRow]:
 def link_rows(results: Results) -> Iterator[LinkRow]:
     for cost in (share.cost for share in results.shares):
         for link in cost.links:
-            ends = link.source, link.target
-            yield LinkRow(cost.round, cost.consumer, *ends, link.measured, link.predicted)
+            yield LinkRow(
+                cost.round, cost.consumer, link.source, link.target, link.measured, link.predicted
+            )
 
 
 def incident_rows(results: Results) -> Iterator[IncidentRow]:
@@ -183,24 +145,14 @@ def incident_rows(results: Results) -> Iterator[IncidentRow]:
             yield IncidentRow(round.number, i.seconds, i.kind, i.subject, i.detail)
 
 
-def tables(results: Results) -> dict[str, tuple[tuple[str, ...], Iterable[tuple[object, ...]]]]:
-    """Return the columns and rows of each CSV file."""
-    common = {
+def tables(results: Results) -> Tables:
+    return {
         "rounds.csv": (RoundRow._fields, round_rows(results)),
         "owners.csv": (OwnerRow._fields, owner_rows(results)),
         "links.csv": (LinkRow._fields, link_rows(results)),
         "incidents.csv": (IncidentRow._fields, incident_rows(results)),
         "targets.csv": (targets.TargetRow._fields, targets.target_rows(results)),
-    }
-    if not results.started.forward:
-        bids = (row for share in results.shares for row in bid_rows(share))
-        return {**common, "auctions.csv": (AuctionRow._fields, bids)}
-    forward = forward_exports
-    return {
-        **common,
-        "auctions.csv": (forward.BidRow._fields, forward.bid_rows(results)),
-        "consumers.csv": (forward.ConsumerRow._fields, forward.consumer_rows(results)),
-    }
+    } | results.market.tables()
 
 
 def summary(results: Results) -> dict[str, object]:
@@ -238,20 +190,16 @@ def summary(results: Results) -> dict[str, object]:
 
 
 def _consumer(results: Results, name: str) -> dict[str, object]:
-    forward, score, totals = (
-        results.started.forward,
-        results.score_of(name),
-        results.totals_of(name),
-    )
+    score = results.score_of(name)
     reached = any(share.model.target_reached for share in results.shares)
     return {
-        "bidder": forward and forward.bidders[name],
+        "bidder": results.market.bidders.get(name),
         "rounds": len(results.scored),
         "accuracy": score and score.accuracy,
         "target_reached": reached if results.started.target_quality else None,
         "spent": sum((round.shares[name].paid for round in results.scored), 0.0),
-        "revenue": totals and totals.revenue,
-        "roi": totals and totals.roi,
+        "revenue": None,
+        "roi": None,
         "model_sha256": score and score.model_sha256,
         "untrained": untrained.reason(results, name),
-    }
+    } | results.market.summary_of(name)

@@ -1,44 +1,31 @@
-"""A run's events, folded into whole rounds."""
+"""A run's events, reduced to whole rounds."""
 
-import itertools
+import functools
 from dataclasses import dataclass, field
 from typing import Any
 
 from msgspec.structs import replace
 
-from bidding.forward.totals import Totals
-from flowbid.results.rounds import ConsumerRound, Round
+from flowbid.markets import MarketKind
+from flowbid.markets.installed import KINDS
+from flowbid.results.market import MarketResults
+from flowbid.results.rounds import ConsumerRound, MarketEvents, Round
 from flowbid_core.events import (
-    AuctionCleared,
-    BidderFaulted,
     CostCounted,
     Incident,
-    Listed,
+    MarketEvent,
     ModelAggregated,
-    ModelsJudged,
     NetworkUp,
     OverlayInstalled,
     OwnerSettled,
     PaymentsBooked,
     RoundEnded,
-    RoundsSet,
     RunEnded,
     RunStarted,
     Score,
-    SessionSold,
-    UtilitiesMeasured,
     WorkBegun,
 )
 
-_OF_A_CONSUMER = (
-    AuctionCleared,
-    ModelsJudged,
-    ModelAggregated,
-    UtilitiesMeasured,
-    RoundsSet,
-    PaymentsBooked,
-    CostCounted,
-)
 _REMEMBERED = 50  # rounds, so that a short run never has to be read back
 
 
@@ -52,15 +39,22 @@ class Results:
     started: RunStarted
     forgetful: bool = False
     network: NetworkUp | None = None
-    listed: Listed | None = None
     rounds: list[Round] = field(default_factory=list)
-    bidder_faults: list[BidderFaulted] = field(default_factory=list)
     ended: RunEnded | None = None
-    _sold: SessionSold | None = None
+    _market_events: list[MarketEvent] = field(default_factory=list)
     _incidents: list[Incident] = field(default_factory=list)
     _latest: dict[tuple[type, str], Any] = field(default_factory=dict)
     _installs: dict[str, list[OverlayInstalled]] = field(default_factory=dict)
     _owners: dict[str, OwnerSettled] = field(default_factory=dict)
+
+    @property
+    def kind(self) -> MarketKind:
+        return KINDS[self.started.market]
+
+    @functools.cached_property
+    def market(self) -> MarketResults:
+        market: MarketResults = self.kind.load("results")(self)
+        return market
 
     @property
     def measured(self) -> bool:
@@ -91,35 +85,13 @@ class Results:
     def score_of(self, consumer: str) -> Score | None:
         return self.rounds[-1].shares[consumer].model.score if self.rounds else None
 
-    def totals_of(self, consumer: str) -> Totals | None:
-        """Return what a forward market's consumer bought after the warm-up."""
-        if not self.started.forward:
-            return None
-        totals = Totals(self.started.forward.value)
-        for _, session in itertools.groupby(self.scored, lambda r: r.sold and r.sold.session):
-            first, *later = session
-            prices = {sale.owner: sale.price for sale in first.sold.sales} if first.sold else {}
-            booked = [round.shares[consumer].booked.payments for round in (first, *later)]
-            for owner, utility in first.shares[consumer].utilities.items():
-                # One that left early counts by the share of its price that it earned.
-                paid = round(sum(payments.get(owner, 0.0) for payments in booked))
-                totals.add(paid, utility * (paid / (prices[owner] or 1)), self.samples_of(owner))
-        return totals
-
-    def samples_of(self, owner: str) -> int:
-        assert self.listed
-        return self.listed.listings[owner].samples
-
     def add(self, event: object) -> None:
         match event:
             case NetworkUp():
                 self.network = self.network or event
-            case Listed():
-                self.listed = event
-            case SessionSold():
-                self._sold = event
-            case BidderFaulted():
-                self.bidder_faults.append(event)
+            case MarketEvent():
+                self._market_events.append(event)
+                self.market.add(event)
             case Incident():
                 self._incidents.append(event)
             # Between rounds an overlay may be rerouted, and a straggler may hear of an old one.
@@ -131,7 +103,7 @@ class Results:
                 self._end_round(event)
             case RunEnded():
                 self.ended = event
-            case _ if isinstance(event, _OF_A_CONSUMER):
+            case ModelAggregated() | PaymentsBooked() | CostCounted():
                 self._latest[type(event), event.consumer] = event
 
     def _end_round(self, ended: RoundEnded) -> None:
@@ -140,38 +112,37 @@ class Results:
                 # The ledger counts, even if the owner died before it heard.
                 if (books := self._owners.get(owner)) and books.payment != paid:
                     self._owners[owner] = replace(books, payment=paid, profit=books.profit + paid)
-        shares = {name: self._share(name, ended.round) for name in self.started.consumers}
-        owners = sorted(self._owners.values(), key=lambda books: int(books.owner[1:]))
-        self.rounds.append(
-            Round(ended.round, shares, owners, self._sold, ended.seconds, self._incidents)
+        events = MarketEvents(self._market_events)
+        round = Round(
+            number=ended.round,
+            shares={c: self._part_of(c, ended.round, events.of(c)) for c in self.started.consumers},
+            owners=sorted(self._owners.values(), key=lambda books: int(books.owner[1:])),
+            events=events,
+            session=self.market.session,
+            wall_seconds=ended.seconds,
+            incidents=self._incidents,
         )
-        self._latest, self._installs, self._owners, self._incidents = {}, {}, {}, []
+        self.rounds.append(round)
+        self._latest, self._installs, self._owners = {}, {}, {}
+        self._incidents, self._market_events = [], []
         if self.forgetful:
             del self.rounds[:-_REMEMBERED]
 
-    def _share(self, consumer: str, number: int) -> ConsumerRound:
-        latest = self._latest
-        installs, judged = self._installs[consumer], latest.get((ModelsJudged, consumer))
-        hired = latest[PaymentsBooked, consumer].payments
-        measured = latest.get((UtilitiesMeasured, consumer))
-        if judged:
-            samples = sum(outcome.bid.samples for outcome in judged.outcomes)
-        else:
-            samples = sum(map(self.samples_of, hired))
-        fresh_model = number == (self._sold.round if self._sold else 1)
+    def _part_of(self, consumer: str, number: int, events: MarketEvents) -> ConsumerRound:
+        booked = self._latest[PaymentsBooked, consumer]
+        model = self._latest[ModelAggregated, consumer]
+        session = self.market.session
+        fresh_model = number == (session.first_round if session else 1)
         return ConsumerRound(
-            consumer,
-            self.measured,
-            installs,
-            latest[ModelAggregated, consumer],
-            latest[PaymentsBooked, consumer],
-            latest[CostCounted, consumer],
-            latest.get((AuctionCleared, consumer)),
-            judged,
-            latest.get((RoundsSet, consumer)),
-            measured.utilities if measured else {},
-            [self._owners[winner] for winner in hired if winner in self._owners],
-            samples,
+            consumer=consumer,
+            measured=self.measured,
+            installs=self._installs[consumer],
+            model=model,
+            booked=booked,
+            cost=self._latest[CostCounted, consumer],
+            events=events,
+            hiring=self.market.hiring(events, booked, model),
+            winners=[self._owners[owner] for owner in booked.payments if owner in self._owners],
             clock_before=0.0 if fresh_model else self.rounds[-1].shares[consumer].clock,
             disturbed=any(i.kind not in ("leave", "join", "returned") for i in self._incidents),
         )

@@ -1,19 +1,16 @@
 """A whole round, and each consumer's part of it."""
 
-from collections.abc import Collection, Iterable
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 
 from flowbid_core.events import (
-    AuctionCleared,
     CostCounted,
     Incident,
+    MarketEvent,
     ModelAggregated,
-    ModelsJudged,
     OverlayInstalled,
     OwnerSettled,
     PaymentsBooked,
-    RoundsSet,
-    SessionSold,
 )
 
 # How far a transfer may overrun what its links explain, as a share and in seconds.
@@ -22,11 +19,54 @@ EMULATOR_LIMITS = "cpu", "cpu or loss"
 
 
 @dataclass(frozen=True)
+class Hiring:
+    """A market's account of one consumer's round. What it has no use for stays None.
+
+    `caught` has the lie of each winner that was caught. `given_up` ends the run.
+    """
+
+    accepted: int
+    samples: int | None = None
+    bids: int | None = None
+    threshold: float | None = None
+    expected_rounds: int | None = None
+    caught: Mapping[str, str] = field(default_factory=dict)
+    given_up: bool = False
+
+
+@dataclass(frozen=True)
+class Session:
+    """Some rounds that train a fresh model, in a market that has several in a run."""
+
+    number: int
+    first_round: int
+    warmup: bool
+
+
+@dataclass(frozen=True)
+class MarketEvents:
+    """The market's own events of a round, or of one consumer's part of it."""
+
+    events: Sequence[MarketEvent]
+
+    def find[E: MarketEvent](self, kind: type[E]) -> E | None:
+        return next((event for event in reversed(self.events) if isinstance(event, kind)), None)
+
+    def get[E: MarketEvent](self, kind: type[E]) -> E:
+        if event := self.find(kind):
+            return event
+        raise KeyError(kind.__name__)
+
+    def of(self, consumer: str) -> MarketEvents:
+        return MarketEvents([e for e in self.events if getattr(e, "consumer", None) == consumer])
+
+
+@dataclass(frozen=True)
 class ConsumerRound:
-    """One consumer's part of a round. `auction`, `judged` and `schedule` are reverse markets'.
+    """One consumer's part of a round.
 
     `installs` has the overlay after the auction, and after each later change. `winners` has the
-    books of those that began to work, and `disturbed` says that the round had an incident.
+    accounts of those that began to work, and `disturbed` says that the round had an incident.
     """
 
     consumer: str
@@ -35,12 +75,9 @@ class ConsumerRound:
     model: ModelAggregated
     booked: PaymentsBooked
     cost: CostCounted
-    auction: AuctionCleared | None
-    judged: ModelsJudged | None
-    schedule: RoundsSet | None
-    utilities: dict[str, float]
+    events: MarketEvents
+    hiring: Hiring
     winners: list[OwnerSettled]
-    samples: int
     clock_before: float
     disturbed: bool
 
@@ -60,14 +97,11 @@ class ConsumerRound:
 
     @property
     def ends_run(self) -> bool:
-        given_up = self.schedule is not None and self.schedule.given_up
-        return self.model.target_reached or self.booked.budget_spent or given_up
+        return self.model.target_reached or self.booked.budget_spent or self.hiring.given_up
 
     @property
     def accepted(self) -> int:
-        if self.judged:
-            return sum(outcome.accepted for outcome in self.judged.outcomes)
-        return len(self.model.delivered)
+        return self.hiring.accepted
 
     @property
     def paid(self) -> float:
@@ -142,20 +176,18 @@ def worst_of(limits: Collection[str | None]) -> str | None:
 
 @dataclass(frozen=True)
 class Round:
-    """`sold` is the forward market's auction, which every round of its session shares."""
-
     number: int
     shares: dict[str, ConsumerRound]
     owners: list[OwnerSettled]
-    sold: SessionSold | None
+    events: MarketEvents
+    session: Session | None
     wall_seconds: float
     incidents: list[Incident]
 
     @property
     def warmup(self) -> bool:
-        return bool(self.sold and self.sold.warmup)
+        return bool(self.session and self.session.warmup)
 
     @property
-    def opened(self) -> SessionSold | None:
-        """The auction, if this round held it."""
-        return self.sold if self.sold and self.sold.round == self.number else None
+    def session_number(self) -> int | None:
+        return self.session.number if self.session else None

@@ -21,12 +21,11 @@ class TargetRow(NamedTuple):
 
 
 def target_rows(results: Results) -> Iterator[TargetRow]:
-    """A forward market starts a fresh model with each session, so each has rows of its own."""
+    """Each session starts a fresh model, so each has rows of its own."""
     models: dict[tuple[str, int | None], list[ConsumerRound]] = {}
     for round in results.scored:
-        session = round.sold.session if round.sold else None
         for consumer, share in round.shares.items():
-            models.setdefault((consumer, session), []).append(share)
+            models.setdefault((consumer, round.session_number), []).append(share)
     for (consumer, session), shares in models.items():
         for target in results.started.targets:
             row = TargetRow(consumer, session, target)

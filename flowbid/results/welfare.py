@@ -9,7 +9,7 @@ from flowbid_core.events import OwnerSettled
 
 def of_market(results: Results) -> dict[str, float | None]:
     books = [settled for round in results.scored for settled in round.owners]
-    consumers = sum(_consumer_utility(results, name) for name in results.started.consumers)
+    consumers = sum(results.market.utility_of(name) for name in results.started.consumers)
     owners = sum((settled.profit for settled in books), 0.0)
     provider = sum((settled.provider_utility for settled in books), 0.0)
     wins, paid = Counter[str](), defaultdict[str, float](float)
@@ -32,8 +32,7 @@ def of_groups(results: Results) -> dict[str, dict[str, float]]:
     for round in results.scored:
         for settled in round.owners:
             groups[settled.group].append(settled)
-    judged = (share.judged for share in results.shares if share.judged)
-    caught = Counter(o.bid.owner for verdicts in judged for o in verdicts.outcomes if o.caught)
+    caught = Counter(owner for share in results.shares for owner in share.hiring.caught)
     return {label: _of_group(books, caught) for label, books in groups.items()}
 
 
@@ -46,10 +45,3 @@ def _of_group(books: list[OwnerSettled], caught: Counter[str]) -> dict[str, floa
         "profit": sum(settled.profit for settled in books),
     }
     return {"owners": len(owners)} | {name: total / len(owners) for name, total in totals.items()}
-
-
-def _consumer_utility(results: Results, name: str) -> float:
-    if totals := results.totals_of(name):
-        return totals.revenue - totals.spent
-    score, paid = results.score_of(name), sum(share.paid for share in results.shares)
-    return welfare.consumer_utility(results.started.value, score.quality if score else 0.0, paid)

@@ -7,9 +7,6 @@ from typing import TYPE_CHECKING, Annotated
 
 from pydantic import Field
 
-from bidding.forward.settings import ForwardSettings
-from bidding.reverse.settings import ReverseSettings
-from bidding.settings import MarketSettings
 from fl_nodes.agents.pacing import Pacing
 from fl_nodes.checks import check_workload
 from fl_nodes.population import roster
@@ -18,7 +15,11 @@ from fl_nodes.settings import DataSettings, TrainingSettings
 from fl_nodes.specs import file_of
 from flowbid.faults import schedule
 from flowbid.faults.settings import Fault
-from flowbid_core.events import FORMAT, BackendName, Forward, RunStarted
+from flowbid.markets import MarketKind
+from flowbid.markets.installed import DEFAULT, KINDS
+from flowbid.scenario.market import AnyMarket
+from flowbid_core.events import FORMAT, BackendName, RunStarted
+from flowbid_core.messages import AUCTIONEER
 from flowbid_core.settings import Section, Several
 from flowbid_core.state.sharing import SharedState
 from flowbid_core.transport.multicast import IN_FLIGHT_BYTES
@@ -67,8 +68,8 @@ class Scenario(Section):
         default=TrainingSettings(),
         description="The model, and how it is trained. See docs/workloads.md#training.",
     )
-    market: MarketSettings = Field(
-        default=ReverseSettings(),
+    market: AnyMarket = Field(
+        default=KINDS[DEFAULT].settings.model_validate({}),
         description="Who is hired, and what is paid. Each `kind` of market has its own keys.",
     )
     events: Annotated[Several[Fault], Field(max_length=10_000)] = Field(
@@ -94,9 +95,20 @@ class Experiment:
     network: Network
 
     @property
+    def market_kind(self) -> MarketKind:
+        return KINDS[self.scenario.market.kind]
+
+    @property
     def config(self) -> ControllerConfig:
         s = self.scenario
-        return ControllerConfig(s.network, s.market, s.training.rounds, s.training.deadline, s.seed)
+        return ControllerConfig(
+            network=s.network,
+            market=s.market,
+            auctioneer=self.market_kind.auctioneer,
+            rounds=s.training.rounds,
+            deadline=s.training.deadline,
+            seed=s.seed,
+        )
 
     @property
     def reply_timeout(self) -> float:
@@ -117,41 +129,44 @@ class Experiment:
             last_faults[fault.round] = max(fault.after, last_faults.get(fault.round, 0.0))
         cores = {name: host.cpu for name, host in self.network.hosts.items() if host.cpu}
         pacing = Pacing(s.training.deadline, last_faults)
-        return AgentFactory(s.seed, s.data, s.training, s.market, s.population, pacing, cores)
+        return AgentFactory(
+            seed=s.seed,
+            data=s.data,
+            training=s.training,
+            market=s.market,
+            consumer=self.market_kind.load("consumer"),
+            seller=self.market_kind.seller,
+            population=s.population,
+            pacing=pacing,
+            cores=cores,
+        )
 
     def shared_state(self) -> SharedState:
         """Return a watch on the plug-ins' own variables, for hosts that share this process."""
-        s, market = self.scenario, self.scenario.market
-        model, trainer = s.training.model, s.training.trainer
-        consumer = [model, s.training.aggregator]
-        if isinstance(market, ForwardSettings):
-            hosts = [[s.network.planner], *([*consumer, bidder] for bidder in market.bidders)]
-            hosts += [[model, trainer]] * s.data.owners
-        else:
-            members = roster.enrol(s.population, s.data.owners, s.seed).values()
-            hosts = [[s.network.planner, market.mechanism], consumer]
-            hosts += ([model, trainer, m.group.strategy or market.strategy] for m in members)
+        s, market, training = self.scenario, self.scenario.market, self.scenario.training
+        hosts = [[s.network.planner, *market.plugins_on(AUCTIONEER, None)]]
+        for consumer in market.consumers:
+            hosts.append([training.model, training.aggregator, *market.plugins_on(consumer, None)])
+        for owner, member in roster.enrol(s.population, s.data.owners, s.seed).items():
+            own = market.plugins_on(owner, member.group.strategy)
+            hosts.append([training.model, training.trainer, *own])
         return SharedState([*filter(None, map(file_of, specs))] for specs in hosts)
 
     def opening(self, backend: BackendName) -> RunStarted:
-        """Return the first event of a run of this experiment, if that backend can play it."""
-        self.scenario.training.require_device(simulated=backend == "simulator")
-        market, forward = self.scenario.market, None
-        if isinstance(market, ForwardSettings):
-            labels = {consumer: market.label_of(consumer) for consumer in market.consumers}
-            forward = Forward(labels, market.value, market.warmup_sessions, market.sessions)
-        version = importlib.metadata.version("flowbid")
-        return RunStarted(
-            FORMAT,
-            version,
-            backend,
-            market.consumers,
-            _rounds_of(market, self.scenario.training),
-            forward,
-            self.scenario.targets,
-            market.value,
-            target_quality=market.target_quality if isinstance(market, ReverseSettings) else None,
+        """Return the first event of a run of this experiment, if that backend can run it."""
+        market, training = self.scenario.market, self.scenario.training
+        training.require_device(simulated=backend == "simulator")
+        started = RunStarted(
+            format=FORMAT,
+            version=importlib.metadata.version("flowbid"),
+            backend=backend,
+            consumers=market.consumers,
+            rounds=market.rounds(training.rounds),
+            targets=self.scenario.targets,
+            value=market.value,
+            market=market.kind,
         )
+        return market.describe(started)
 
 
 def resolve(scenario: Scenario) -> Experiment:
@@ -171,11 +186,6 @@ def resolve(scenario: Scenario) -> Experiment:
         "training": training,
         "market": market,
     }
-    events = schedule.resolve(scenario.events, network, _rounds_of(market, training))
+    events = schedule.resolve(scenario.events, network, market.rounds(training.rounds))
     sections |= {"population": population, "events": events}
     return Experiment(scenario.model_copy(update=sections), network)
-
-
-def _rounds_of(market: MarketSettings, training: TrainingSettings) -> int:
-    rounds = training.rounds
-    return len(market.stages(rounds)) if isinstance(market, ForwardSettings) else rounds

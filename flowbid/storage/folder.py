@@ -14,10 +14,10 @@ from pathlib import Path
 
 import msgspec
 
-from bidding.forward import log
-from flowbid.results import Results, exports, forward_exports
+from flowbid.markets.installed import KINDS, AnyEvent
+from flowbid.results import Results, exports
 from flowbid_core.errors import InputError
-from flowbid_core.events import FORMAT, AnyEvent, RunStarted
+from flowbid_core.events import FORMAT, Event, RunStarted
 
 EVENTS = "events.jsonl"
 SCENARIO = "scenario.yaml"
@@ -91,17 +91,21 @@ def _vouched_for(path: Path) -> tuple[int, bool]:
     return rounds, has_ended
 
 
-def decode(path: Path, record: bytes) -> list[AnyEvent]:
+def decode(path: Path, record: bytes) -> list[Event]:
     """Return the events of the run in `path`. A last line that a kill cut short is left out."""
     lines = record.removeprefix(codecs.BOM_UTF8).split(b"\n")
-    events: list[AnyEvent] = []
+    events: list[Event] = []
     for number, line in enumerate(lines, start=1):
         if not line.strip():
             continue
         try:
             if not events and (heading := msgspec.json.decode(line, type=_Heading)).is_later:
                 raise InputError(f"{path} was written by a later flowbid, {heading.version}")
-            events.append(msgspec.json.decode(line, type=AnyEvent))
+            events.append(event := msgspec.json.decode(line, type=AnyEvent))
+            if isinstance(event, RunStarted) and event.market not in KINDS:
+                raise InputError(
+                    f"{path} is of the market {event.market!r}, which is not installed"
+                )
         except (msgspec.DecodeError, UnicodeDecodeError) as error:
             if number == len(lines):
                 break
@@ -112,7 +116,7 @@ def decode(path: Path, record: bytes) -> list[AnyEvent]:
     return events
 
 
-def results_of(events: Sequence[AnyEvent]) -> Results:
+def results_of(events: Sequence[Event]) -> Results:
     started, *later = events
     assert isinstance(started, RunStarted)
     results = Results(started)
@@ -133,8 +137,8 @@ def resume_command(path: Path) -> str:
 def write_results(path: Path, results: Results) -> None:
     for name, (columns, rows) in exports.tables(results).items():
         replace(path / name, to_csv((columns, *rows)).encode())
-    for consumer, history in forward_exports.histories(results).items():
-        replace(path / f"{consumer}.history.csv", log.to_csv(history).encode())
+    for name, text in results.market.files().items():
+        replace(path / name, text.encode())
     replace(path / SUMMARY, json.dumps(exports.summary(results), indent=2).encode() + b"\n")
 
 

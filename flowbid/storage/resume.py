@@ -15,7 +15,7 @@ from flowbid.scenario.model import Experiment, resolve
 from flowbid.storage import checkpoints, code, folder
 from flowbid.storage.checkpoints import Checkpoints, Origin, Position, Saved
 from flowbid_core.errors import InputError
-from flowbid_core.events import AnyEvent, RunStarted
+from flowbid_core.events import Event, RunStarted
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ class Past:
     """The rounds that need no playing: their events, and the agents' states after them."""
 
     started: RunStarted
-    events: Sequence[AnyEvent] = ()
+    events: Sequence[Event] = ()
     kept: dict[str, bytes] = field(default_factory=dict)
 
     def results(self) -> Results:

@@ -41,3 +41,7 @@ def table(title: str, columns: str, rows: Iterable[Sequence[object]], words: str
     for row in rows:
         made.add_row(*("-" if cell is None else str(cell) for cell in row))
     return made
+
+
+def figure(value: float | None, style: str) -> str | None:
+    return None if value is None else format(value, style)

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from bidding.auctioneer import Closed
+from bidding.market import Closed
 from flowbid_core.events import CostCounted, LinkBytes
 from flowbid_core.messages import Task
 from sdn_app.metering import meter

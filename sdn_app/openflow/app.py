@@ -1,15 +1,13 @@
 """The Ryu application. It passes OpenFlow events to the fabric, and runs the agent beside them."""
 
 import gc
+import pkgutil
 import socket
 import threading
 import time
 from pathlib import Path
 from typing import Any
 
-from pydantic import TypeAdapter
-
-from bidding.settings import MarketSettings
 from flowbid_core.agents import LinksChanged
 from flowbid_core.messages import AUCTIONEER
 from flowbid_core.notices import Listening
@@ -93,7 +91,8 @@ class Flowbid(framework.RyuApp):
 def _controller_config(config: launch.LaunchConfig) -> ControllerConfig:
     return ControllerConfig(
         network=NetworkSettings.model_validate_json(config.settings),
-        market=TypeAdapter[MarketSettings](MarketSettings).validate_json(config.market),
+        market=pkgutil.resolve_name(config.market_class).model_validate_json(config.market),
+        auctioneer=pkgutil.resolve_name(config.auctioneer_class),
         rounds=config.rounds,
         deadline=config.deadline,
         seed=config.seed,

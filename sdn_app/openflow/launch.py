@@ -20,7 +20,7 @@ RYU_MANAGER = Path(sys.prefix, "ryu", "bin", "ryu-manager")
 
 
 class LaunchConfig(Struct, frozen=True):
-    """`settings` and `market` are sections of the scenario, as JSON.
+    """`settings` and `market` are sections of the scenario, as JSON. A class is `module:Class`.
 
     `apps` are the files of the user's applications. `listener` is the auctioneer's socket, made in
     its host's namespace. A run that resumes has a `checkpoint`, and a restarted controller the
@@ -30,6 +30,8 @@ class LaunchConfig(Struct, frozen=True):
     network: Network
     settings: str
     market: str
+    market_class: str
+    auctioneer_class: str
     apps: list[str]
     rounds: int
     deadline: float | None
@@ -41,6 +43,10 @@ class LaunchConfig(Struct, frozen=True):
     checkpoint: bytes | None
     handed_over: bytes | None
     outside: bytes | None
+
+
+def name_of(cls: type) -> str:
+    return f"{cls.__module__}:{cls.__qualname__}"
 
 
 def command(framework: str) -> list[str]:

@@ -10,10 +10,13 @@ from hypothesis import strategies as st
 from bidding.forward import utility
 from bidding.forward.auction import second_price
 from bidding.forward.auctioneer import ForwardAuctioneer
+from bidding.forward.events import SessionSold
+from bidding.forward.messages import Delivered, Ready, Sealed
 from bidding.forward.settings import ForwardSettings
+from bidding.market import AuctionSetup
 from flowbid_core.agents import Received, Send
-from flowbid_core.events import PaymentsBooked, Refused, SessionSold
-from flowbid_core.messages import Delivered, Listing, Ready, Receipt, Result, Sealed, Task
+from flowbid_core.events import PaymentsBooked, Refused
+from flowbid_core.messages import Listing, Receipt, Result, Task
 
 CONSUMERS, OWNERS = ("c1", "c2", "c3"), ("o1", "o2", "o3", "o4")
 
@@ -45,7 +48,7 @@ def play(bid, **settings):
     market = ForwardSettings(**defaults | settings)
     stages, actions = market.stages(rounds=2), []
     distances = dict.fromkeys(CONSUMERS, dict.fromkeys(OWNERS, 2))
-    auctioneer = ForwardAuctioneer(market, stages, 0, OWNERS, distances)
+    auctioneer = ForwardAuctioneer(market, AuctionSetup(0, 2, OWNERS, distances.get, None))
 
     def tell(senders, message):
         for sender in senders:

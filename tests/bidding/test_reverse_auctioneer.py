@@ -3,13 +3,14 @@ import itertools
 import pytest
 
 from bidding import Bid, Clearing, Outcome, Requirements, Result, ScoreAuction
-from bidding.auctioneer import Connect, Missed
+from bidding.market import AuctionSetup, Connect, Missed
 from bidding.reverse.auctioneer import ReverseAuctioneer
+from bidding.reverse.messages import Answer, Outcomes, Winners
 from bidding.reverse.settings import ReverseSettings
 from flowbid_core.agents import Received, Send
 from flowbid_core.errors import RunError
 from flowbid_core.events import PaymentsBooked, Refused
-from flowbid_core.messages import Answer, Outcomes, Task, Winners
+from flowbid_core.messages import Task
 
 BIDS = {"o1": Bid("o1", 5, 10), "o2": Bid("o2", 5, 10), "o3": Bid("o3", 1, 10)}
 OUTCOMES = Outcomes(1, (Outcome(BIDS["o3"], 1.0, True), Outcome(BIDS["o1"], 0.1, False)))
@@ -23,7 +24,8 @@ def marginal(hired, model_bytes):
 
 def called(mechanism=None, **market):
     """Return a way to speak to an auctioneer that has just called for bids."""
-    auctioneer = ReverseAuctioneer(ReverseSettings(**market).resolve(30), 0, list(BIDS), marginal)
+    setup = AuctionSetup(0, 1, list(BIDS), None, marginal)
+    auctioneer = ReverseAuctioneer(ReverseSettings(**market).resolve(30), setup)
     auctioneer._mechanism = mechanism or ScoreAuction()
 
     def tell(sender, message):
@@ -129,7 +131,7 @@ def test_a_mechanism_that_would_exceed_the_budget_fails_the_run():
 
 @pytest.mark.parametrize(("per", "left"), [("round", 0.3), ("run", 0)])
 def test_not_even_rounding_exceeds_a_budget(per, left):
-    purse = ReverseSettings(budget=0.3, budget_per=per).purse()
+    purse = ReverseSettings(budget=0.3, budget_per=per).new_budget()
     assert purse.covers(payments := {"o1": 0.1, "o2": 0.2})
     assert sum(purse.pay(payments).values()) <= 0.3 < sum(payments.values())
     assert purse.left == pytest.approx(left)

@@ -5,8 +5,11 @@ import json
 import pytest
 
 from benchmarks.mechanisms import simulate
+from bidding.forward.events import Listed
+from bidding.reverse.events import AuctionCleared, ModelsJudged
 from flowbid.market import Market
 from flowbid.results import exports
+from flowbid.results.forward import utilities_of
 from flowbid_core.errors import InputError
 from tests.harness import ROOT
 
@@ -80,7 +83,8 @@ def test_owners_train_for_the_epochs_that_they_chose_and_stay_out_of_a_loss():
     told = play(*changes, "training.epochs=10")
     assert chosen.rounds[0].owners[0].compute_seconds == told.rounds[0].owners[0].compute_seconds
     qualities = [
-        {o.bid.owner: o.quality for o in run.shares[0].judged.outcomes} for run in (chosen, told)
+        {o.bid.owner: o.quality for o in run.shares[0].events.get(ModelsJudged).outcomes}
+        for run in (chosen, told)
     ]
     assert qualities[0]["o1"] == qualities[1]["o1"]
 
@@ -88,9 +92,12 @@ def test_owners_train_for_the_epochs_that_they_chose_and_stay_out_of_a_loss():
 def test_one_seed_gives_every_mechanism_the_same_owners():
     changes = f"population={ROOT}/examples/owners.csv", "training.rounds=1"
     first, second = (play(*changes, f"market.mechanism={use}") for use in ("score", "everyone"))
-    assert first.shares[0].auction.bids == second.shares[0].auction.bids
-    assert set(map(repr, first.shares[0].judged.outcomes)) & set(
-        map(repr, second.shares[0].judged.outcomes)
+    assert (
+        first.shares[0].events.get(AuctionCleared).bids
+        == second.shares[0].events.get(AuctionCleared).bids
+    )
+    assert set(map(repr, first.shares[0].events.get(ModelsJudged).outcomes)) & set(
+        map(repr, second.shares[0].events.get(ModelsJudged).outcomes)
     )
 
 
@@ -102,10 +109,10 @@ def test_a_forward_market_measures_the_dishonest_as_worthless(tmp_path, monkeypa
         "training.rounds=1",
     )
     results = play(*changes)
-    utilities = results.shares[0].utilities
-    assert results.samples_of("o5") == 600
+    utilities = utilities_of(results.shares[0])
+    assert results.rounds[0].events.get(Listed).listings["o5"].samples == 600
     assert utilities["o6"] == utilities["o7"] == 0 < utilities["o1"]
-    assert Market("demo", *SMALL, *changes).play()["c1"] == results.totals_of("c1")
+    assert Market("demo", *SMALL, *changes).play()["c1"] == results.market.totals_of("c1")
 
 
 @pytest.mark.mininet

@@ -3,13 +3,13 @@ import math
 
 import pytest
 
+from bidding.forward.events import UtilitiesMeasured
 from flowbid.backends.simulator import Simulator
 from flowbid.market import Market
 from flowbid.scenario import loader
 from flowbid.scenario.model import resolve
 from flowbid_core import wire
 from flowbid_core.errors import InputError
-from flowbid_core.events import UtilitiesMeasured
 from tests.harness import ROOT, SMALL_FORWARD, Flowbid
 
 THRIFTY = f"{ROOT}/examples/thrifty.py:Thrifty"

@@ -3,7 +3,8 @@ import socket
 import msgspec
 import pytest
 
-from flowbid_core.messages import Answer, Bid, Message, Update
+from bidding.reverse.messages import Answer, Bid
+from flowbid_core.messages import Message, Update
 from flowbid_core.wire import Channel, ProtocolError, encode, size_of
 
 

@@ -8,7 +8,7 @@ import networkx as nx
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from bidding.auctioneer import Closed, Connect
+from bidding.market import Closed, Connect
 from flowbid_core.agents import Wake
 from flowbid_core.events import CostCounted, OverlayInstalled
 from flowbid_core.messages import Regroup, Task

@@ -42,6 +42,8 @@ class ControllerProcess:
             network=self._job.network,
             settings=scenario.network.model_dump_json(),
             market=scenario.market.model_dump_json(),
+            market_class=launch.name_of(type(scenario.market)),
+            auctioneer_class=launch.name_of(self._experiment.market_kind.auctioneer),
             apps=[str(path) for path in scenario.network.apps],
             rounds=scenario.training.rounds,
             deadline=scenario.training.deadline,

@@ -6,7 +6,8 @@ from typing import Self
 
 from msgspec import Struct, field
 
-from flowbid_core.events import AnyEvent, RunStarted
+from flowbid.markets.installed import AnyEvent
+from flowbid_core.events import RunStarted
 from topology.network import Network
 
 

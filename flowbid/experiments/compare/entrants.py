@@ -17,7 +17,7 @@ from flowbid_core.reading.spelling import printable
 
 
 class RoundFigures(NamedTuple):
-    """Where a reverse market stood after a round."""
+    """Where a run stood after a round."""
 
     round: int
     accuracy: float | None
@@ -28,7 +28,7 @@ class RoundFigures(NamedTuple):
 
 @dataclass(frozen=True)
 class Trial:
-    """A run's summary.json by dotted key, each forward consumer's part of it, and its course."""
+    """A run's summary.json by dotted key, each bidder's part of it, and its course."""
 
     figures: dict[str, Any]
     bidders: dict[str, dict[str, Any]]
@@ -45,17 +45,17 @@ class Trial:
             link_bytes += row.predicted_link_bytes if row.link_bytes is None else row.link_bytes
             paid += row.paid
             steps.append(RoundFigures(row.round, row.accuracy, row.clock_seconds, link_bytes, paid))
-        forward = results.started.forward
+        if any(round.session for round in results.rounds):  # several models, so no one curve
+            steps = []
         figures = dict(flatten(summary)) | {
             "rounds": len(results.scored),
             "accuracy": sum(accuracies) / len(accuracies) if accuracies else None,
             "paid": sum(own["spent"] for own in consumers.values()),
             "link_bytes": link_bytes,
-            "clock": steps[-1].clock if steps and not forward else None,
+            "clock": steps[-1].clock if steps else None,
         }
-        if forward:
-            return cls(figures, {f"{c} {own['bidder']}": own for c, own in consumers.items()}, [])
-        return cls(figures, {}, steps)
+        bidders = {f"{c} {label}": consumers[c] for c, label in results.market.bidders.items()}
+        return cls(figures, bidders, steps)
 
 
 @dataclass(frozen=True)

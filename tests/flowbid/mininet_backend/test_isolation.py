@@ -12,7 +12,8 @@ pytestmark = [pytest.mark.mininet, pytest.mark.usefixtures("any_user")]
 
 CONNECT = """
 import socket, sys
-from flowbid_core.messages import Answer, Bid, Message
+from bidding.reverse.messages import Answer, Bid
+from flowbid_core.messages import Message
 from flowbid_core.wire import Channel
 
 address, port, source, *name = sys.argv[1:]

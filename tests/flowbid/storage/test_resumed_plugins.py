@@ -5,6 +5,7 @@ import contextlib
 import pytest
 
 from bidding.bidders import BIDDER
+from bidding.forward.events import BidderFaulted, SessionSold
 from bidding.reverse.settings import MECHANISM, STRATEGY
 from fl_nodes.aggregation.aggregators import AGGREGATOR
 from fl_nodes.training.trainers import TRAINER
@@ -43,14 +44,14 @@ def play(experiment, past):
 
     with contextlib.closing(Simulator(experiment, sink, past.kept)) as simulator:
         Driver(experiment, simulator, results).finish()
-    assert not results.bidder_faults
+    assert not any(round.events.find(BidderFaulted) for round in results.rounds)
     return results, pasts
 
 
 def decided(results):
-    shares = [(s.auction, s.judged, s.booked, s.model.score, s.utilities) for s in results.shares]
+    shares = [(s.events, s.booked, s.model.score) for s in results.shares]
     routes = [share.installs[0].routes for share in results.shares]
-    return shares, routes, [round.sold for round in results.rounds]
+    return shares, routes, [round.events.find(SessionSold) for round in results.rounds]
 
 
 def check(*settings, after=None):
@@ -114,4 +115,4 @@ def test_an_owner_that_was_late_is_back():
     experiment = resolve(loader.load("small", [*TINY, *late, "market.strategy=truthful"]))
     _, pasts = play(experiment, Past(experiment.opening("simulator")))
     results, _ = play(experiment, pasts[1])
-    assert [len(share.auction.bids) for share in results.shares] == [6, 5, 6]
+    assert [share.hiring.bids for share in results.shares] == [6, 5, 6]

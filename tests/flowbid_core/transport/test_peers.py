@@ -7,20 +7,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from bidding.reverse.messages import Answer
 from flowbid_core import wire
 from flowbid_core.agents import Lost, Received, Send
 from flowbid_core.events import Refused
-from flowbid_core.messages import (
-    AUCTIONEER,
-    Answer,
-    Join,
-    Message,
-    Receipt,
-    Rejoin,
-    Repair,
-    Sent,
-    Update,
-)
+from flowbid_core.messages import AUCTIONEER, Join, Message, Receipt, Rejoin, Repair, Sent, Update
 from flowbid_core.session import Session
 from flowbid_core.transport import multicast
 from flowbid_core.transport.connection import Limits

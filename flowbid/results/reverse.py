@@ -1,0 +1,81 @@
+"""A reverse market's own results: its bids, and what came of each."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from bidding.reverse.events import AuctionCleared, ModelsJudged, RoundsSet
+from flowbid.results.market import MarketResults, Tables
+from flowbid.results.rounds import ConsumerRound, Hiring, MarketEvents
+from flowbid_core.events import ModelAggregated, PaymentsBooked
+
+
+class AuctionRow(NamedTuple):
+    round: int
+    consumer: str
+    owner: str
+    samples: int
+    price: float
+    score: float | None
+    won: bool
+    quality: float | None
+    delivered: bool | None
+    accepted: bool | None
+    caught: str | None
+    payment: float
+
+
+class ReverseResults(MarketResults):
+    def hiring(
+        self, events: MarketEvents, booked: PaymentsBooked, model: ModelAggregated
+    ) -> Hiring:
+        judged, schedule = events.get(ModelsJudged), events.find(RoundsSet)
+        return Hiring(
+            accepted=sum(outcome.accepted for outcome in judged.outcomes),
+            samples=sum(outcome.bid.samples for outcome in judged.outcomes),
+            bids=len(events.get(AuctionCleared).bids),
+            threshold=judged.threshold,
+            expected_rounds=schedule.rounds if schedule else None,
+            caught={o.bid.owner: o.caught for o in judged.outcomes if o.caught},
+            given_up=schedule is not None and schedule.given_up,
+        )
+
+    def tables(self) -> Tables:
+        bids = (row for share in self.results.shares for row in bid_rows(share))
+        return {"auctions.csv": (AuctionRow._fields, bids)}
+
+    def why_none_hired(self, consumer: str) -> str:
+        auctions = (share.events.get(AuctionCleared) for share in self.results.shares)
+        if prices := [bid.price for auction in auctions for bid in auction.bids]:
+            return (
+                "the mechanism hired none of the bids, of which the lowest was "
+                f"{min(prices):,.2f}; check market.budget, and the mechanism's reserve"
+            )
+        costs = [books.cost for round in self.results.rounds for books in round.owners]
+        if not costs:
+            return "every owner was absent"
+        return (
+            f"no owner bid. A round costs them {min(costs):,.2f} to {max(costs):,.2f}, and the "
+            "built-in strategies stay out if they expect a loss; raise the mechanism's "
+            "reward_per_sample or reserve, or lower market.costs"
+        )
+
+
+def bid_rows(share: ConsumerRound) -> Iterator[AuctionRow]:
+    auction, judged = share.events.get(AuctionCleared), share.events.get(ModelsJudged)
+    outcomes = {outcome.bid.owner: outcome for outcome in judged.outcomes}
+    for bid in auction.bids:
+        outcome = outcomes.get(bid.owner)
+        yield AuctionRow(
+            round=auction.round,
+            consumer=share.consumer,
+            owner=bid.owner,
+            samples=bid.samples,
+            price=bid.price,
+            score=auction.scores.get(bid.owner),
+            won=outcome is not None,
+            quality=outcome.quality if outcome and outcome.delivered else None,
+            delivered=outcome.delivered if outcome else None,
+            accepted=outcome.accepted if outcome else None,
+            caught=outcome.caught if outcome else None,
+            payment=share.booked.payments.get(bid.owner, 0.0),
+        )

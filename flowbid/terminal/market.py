@@ -1,0 +1,76 @@
+"""What a market shows in the terminal."""
+
+from collections.abc import Iterator
+
+from rich.console import Group
+from rich.table import Table
+
+from flowbid.results import ConsumerRound, Results, Round
+from flowbid.terminal import views
+from flowbid.terminal.tables import table
+from flowbid_core.events import MarketEvent, OverlayInstalled
+
+_CAUSES = {
+    "auction": "overlay",
+    "rejection": "regrouped",
+    "dropout": "regrouped",
+    "load": "rerouted",
+    "failure": "rerouted",
+}
+
+
+class MarketTerminal:
+    """As it stands, it suits a market with one consumer. The `on_` methods yield lines."""
+
+    def __init__(self, results: Results) -> None:
+        self.results = results
+
+    def on_event(self, event: MarketEvent) -> Iterator[str]:
+        return iter(())
+
+    def on_overlay(self, installed: OverlayInstalled) -> Iterator[str]:
+        seconds, step = installed.setup_seconds, _CAUSES[installed.cause]
+        took = "" if seconds is None else f", in {seconds * 1000:.0f} ms"
+        yield f"  {step:9} {installed.added} rules added and {installed.removed} removed{took}"
+
+    def on_round(self, round: Round) -> Iterator[str]:
+        for share in round.shares.values():
+            yield from _training(share)
+
+    def totals(self) -> list[Table]:
+        return [views.totals(self.results), views.targets(self.results)]
+
+    def auction(self) -> Table:
+        """Return the last auction."""
+        last = self.results.rounds[-1]
+        rows = (
+            (owner, consumer, f"{paid:,.1f}")
+            for consumer, share in last.shares.items()
+            for owner, paid in share.booked.payments.items()
+        )
+        return table(f"Round {last.number}", "owner|hired by|paid", rows, "owner|hired by")
+
+    def closing(self) -> Group:
+        """Return the whole run, once it has a round after any warm-up."""
+        tables = self.totals()
+        by_group = views.groups(self.results)
+        if len(by_group.rows) > 1:
+            tables.append(by_group)
+        first, *others = (shown for shown in tables if shown.rows)
+        return Group(first, *(part for shown in others for part in ("", shown)))
+
+
+def terminal_of(results: Results) -> MarketTerminal:
+    terminal: MarketTerminal = results.kind.load("terminal")(results)
+    return terminal
+
+
+def _training(share: ConsumerRound) -> Iterator[str]:
+    assert share.model.score
+    yield (
+        f"  training  {share.accepted} models accepted for {share.paid:,.1f}; "
+        f"accuracy {share.model.score.accuracy:.1%}"
+    )
+    yield f"  links     {views.link_bytes([share])}"
+    source = views.timing([share], "measured" if share.measured else "predicted")
+    yield f"  transfers {share.transfer_seconds:.2f} s {source}"

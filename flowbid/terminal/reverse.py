@@ -1,0 +1,97 @@
+"""A reverse market in the terminal."""
+
+from collections.abc import Iterator, Sequence
+
+from rich.table import Table
+
+from bidding.reverse.events import AuctionCleared, RoundsSet
+from flowbid.results import ConsumerRound, Round
+from flowbid.results.reverse import AuctionRow, bid_rows
+from flowbid.terminal.market import MarketTerminal
+from flowbid.terminal.tables import figure, table
+from flowbid_core.events import MarketEvent
+
+_NAMES_SHOWN = 10
+_RESULTS = {None: "lost", True: "won, accepted", False: "won, rejected"}
+
+
+class ReverseTerminal(MarketTerminal):
+    def on_event(self, event: MarketEvent) -> Iterator[str]:
+        if isinstance(event, AuctionCleared):
+            counts = f"{len(event.bids)} bids, {len(event.winners)} winners"
+            yield f"\nRound {event.round} of {self._rounds_expected()}"
+            yield f"  auction   {counts}  {_first_of(event.winners, ' ')}".rstrip()
+
+    def on_round(self, round: Round) -> Iterator[str]:
+        (share,) = round.shares.values()
+        held, required = (
+            share.hiring.samples or 0,
+            share.events.get(AuctionCleared).required_samples,
+        )
+        if share.booked.budget_spent:
+            yield "  budget    what is left hires nobody, so the run ends"
+        elif held < required:
+            yield f"  short     the winners held {held:,} of {required:,} samples"
+        if caught := [f"{owner} ({lie})" for owner, lie in share.hiring.caught.items()]:
+            yield f"  caught    {_first_of(caught, ', ')}"
+        yield from super().on_round(round)
+        yield from (f"  target    {news}" for news in self._of_target(share))
+
+    def auction(self) -> Table:
+        """Winners in the mechanism's order, then the rest by score."""
+        share = self.results.shares[-1]
+        cleared = share.events.get(AuctionCleared)
+        rank = {owner: place for place, owner in enumerate(cleared.winners)}
+        bids = sorted(
+            bid_rows(share), key=lambda b: (rank.get(b.owner, len(rank)), -(b.score or 0))
+        )
+        rows = (
+            (
+                bid.owner,
+                bid.samples,
+                f"{bid.price:,.1f}",
+                figure(bid.score, ",.1f"),
+                figure(bid.quality, ".1%"),
+                _result(bid),
+                f"{bid.payment:,.1f}",
+            )
+            for bid in bids
+        )
+        title = (
+            f"Round {cleared.round}: {share.consumer} needs {cleared.required_samples:,} samples"
+        )
+        if share.hiring.threshold is not None:
+            title += f", and accepts a quality of {share.hiring.threshold:.1%}"
+        return table(title, "owner|samples|price|score|quality|result|paid", rows, "owner|result")
+
+    def _rounds_expected(self) -> int:
+        limit = self.results.started.rounds
+        expected = self.results.shares[-1].hiring.expected_rounds if self.results.rounds else None
+        return min(expected or limit, limit)
+
+    def _of_target(self, share: ConsumerRound) -> Iterator[str]:
+        started, fit = self.results.started, share.events.find(RoundsSet)
+        if fit and fit.rounds:
+            late = f", past the limit of {started.rounds}" if fit.rounds > started.rounds else ""
+            yield f"{fit.target:.1%} expected in round {fit.rounds}{late}"
+        elif fit:
+            levels = f"quality levels off near {fit.ceiling:.1%}"
+            ending = "; giving up" if fit.given_up else ""
+            yield f"{fit.target:.1%} looks unreachable: {levels}{ending}"
+        assert share.model.score
+        quality = f"with a quality of {share.model.score.quality:.1%}"
+        if share.model.target_reached:
+            yield f"reached, {quality}"
+        elif started.target_quality and self.results.complete:
+            yield f"not reached, {quality}"
+
+
+def _first_of(names: Sequence[str], between: str) -> str:
+    shown = between.join(names[:_NAMES_SHOWN])
+    return f"{shown} ..." if len(names) > _NAMES_SHOWN else shown
+
+
+def _result(bid: AuctionRow) -> str:
+    if bid.won and not bid.delivered:
+        return "won, dropped"
+    return f"won, caught ({bid.caught})" if bid.caught else _RESULTS[bid.accepted]
