@@ -13,7 +13,6 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from fl_nodes.datasets import gunzip
 from fl_nodes.datasets.dataset import Indices
 from flowbid_core.errors import InputError
 
@@ -33,25 +32,32 @@ class IdxFile:
 
     def __init__(self, path: Path, item_shape: tuple[int, ...]) -> None:
         self._path = path
-        self._header = header = struct.Struct(f">II{len(item_shape)}I")
-        with self._reading(), path.open("rb") as file:
-            self._gzipped = file.read(2) == _GZIP  # a browser may unpack a file and keep its name
-            length = file.seek(-4, os.SEEK_END) + 4
-            if self._gzipped:
-                length = int.from_bytes(file.read(), "little")
-            file.seek(0)
-            start = (gzip.GzipFile(fileobj=file) if self._gzipped else file).read(header.size)
-            magic, *shape = header.unpack(start)
+        self._header = struct.Struct(f">II{len(item_shape)}I")
+        with self._reading():
+            with path.open("rb") as file:
+                is_gzipped = file.read(2) == _GZIP  # a browser may unpack a file and keep its name
+                self._length = path.stat().st_size
+                if is_gzipped:
+                    file.seek(-4, os.SEEK_END)  # where gzip records the content's length
+                    self._length = int.from_bytes(file.read(), "little")
+            self._open = gzip.open if is_gzipped else open
+            magic, *shape = self._header.unpack(self._read(self._header.size))
         self._shape = tuple(shape)
-        fits = shape[0] and length == header.size + math.prod(shape)
+        fits = shape[0] > 0 and self._length == self._header.size + math.prod(shape)
         if magic != _UNSIGNED_BYTES + len(shape) or self._shape[1:] != item_shape or not fits:
             raise InputError(f"{path} is not a whole IDX file of the expected shape")
 
     @functools.cached_property
     def cells(self) -> NDArray[np.uint8]:
         with self._reading():
-            content = gunzip.content_of(self._path) if self._gzipped else self._path.read_bytes()
+            content = self._read(self._length + 1)  # a small file could inflate without limit
+            if len(content) != self._length:
+                raise ValueError("its content is not as long as it says")
             return np.frombuffer(content, np.uint8, offset=self._header.size).reshape(self._shape)
+
+    def _read(self, most: int) -> bytes:
+        with self._open(self._path, "rb") as file:
+            return file.read(most)
 
     @contextlib.contextmanager
     def _reading(self) -> Iterator[None]:

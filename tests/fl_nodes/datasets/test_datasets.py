@@ -89,6 +89,14 @@ def test_idx_is_read_gzipped_or_plain_and_in_torchvisions_folders(tmp_path, name
     assert dataset.test.labels.tolist() == DIGITS.tolist()
 
 
+def test_no_more_is_inflated_than_an_idx_file_says(tmp_path):
+    whole = idx(DIGITS)
+    packed = gzip.compress(whole + bytes(10**6))[:-4] + len(whole).to_bytes(4, "little")
+    (write_idx(tmp_path) / "train-labels-idx1-ubyte.gz").write_bytes(packed)
+    with pytest.raises(InputError, match="not as long as it says"):
+        load("kmnist", tmp_path)
+
+
 @pytest.mark.parametrize(("kind", "classes", "first"), [("digits", 10, 0), ("letters", 26, 1)])
 def test_emnist_is_turned_upright_and_counted_from_zero(tmp_path, kind, classes, first):
     labels = np.arange(26, dtype=np.uint8) % classes
