@@ -1,7 +1,8 @@
 """YAML as plain data: a tree of mappings, lists and scalars, of bounded depth and size.
 
-libyaml parses, and the values are built here from its events. PyYAML's own builder reads Norway's
-`NO` as false and `5e-2` as text, lets a repeated key hide the first, and sets aliases no limit.
+libyaml parses, and the values are built here from its events. PyYAML's own loader reads Norway's
+`NO` as false and `5e-2` as text, and lets a repeated key hide the first. It and ruamel.yaml both
+read the label `007` as 7 and `2024-05-01` as a date, and set aliases no limit.
 """
 
 import math
@@ -37,18 +38,19 @@ _NO_BREAK = "\N{NO-BREAK SPACE}"  # text from a web page has them, and YAML take
 def parse(content: bytes | str, source: str) -> Any:
     """Read a file's bytes, or the text of an option. Messages name it as `source`."""
     in_file = isinstance(content, bytes)
-    content = content if isinstance(content, bytes) else content.encode(errors="surrogateescape")
+    if isinstance(content, str):
+        content = content.encode(errors="surrogateescape")
     try:
         return _Builder(yaml.parse(content, yaml.CSafeLoader)).document()
     except yaml.MarkedYAMLError as error:
-        mark, problem = error.problem_mark, ", ".join(filter(None, (error.context, error.problem)))
-        assert mark
-        place = f"{source}, line {mark.line + 1}" if in_file else source
-        raise InputError(f"{place}: {problem}{_hint(content.splitlines(), mark.line)}") from None
+        row = error.problem_mark.line if error.problem_mark else 0
+        problem = ", ".join(filter(None, (error.context, error.problem)))
+        problem += _hint(content.splitlines(), row)
     except yaml.reader.ReaderError as error:
-        line = content.count(b"\n", 0, error.position) + 1
-        place = f"{source}, line {line}" if in_file else source
-        raise InputError(f"{place}: this is not plain UTF-8 text ({error.reason})") from None
+        row = content.count(b"\n", 0, error.position)
+        problem = f"this is not plain UTF-8 text ({error.reason})"
+    place = f"{source}, line {row + 1}" if in_file else source
+    raise InputError(f"{place}: {problem}")
 
 
 def dump(values: object) -> str:
@@ -73,13 +75,15 @@ class _Builder:
         self._repeated = 0
 
     def document(self) -> object:
-        documents = []
+        document = None
         for event in self._events:
-            if isinstance(event, yaml.NodeEvent) and (found := self._value(event, 0)) is not None:
-                documents.append(found)
-                if len(documents) > 1:
-                    raise _refusal(event, "a second document begins; remove the --- above it")
-        return documents[0] if documents else None
+            value = self._value(event, 0) if isinstance(event, yaml.NodeEvent) else None
+            if value is None:
+                continue
+            if document is not None:
+                raise _refusal(event, "a second document begins; remove the --- above it")
+            document = value
+        return document
 
     def _value(self, event: Any, depth: int) -> Any:
         kind = type(event)
@@ -114,11 +118,12 @@ class _Builder:
                 raise _refusal(event, "a key cannot be a list or a mapping")
             if key in mapping:
                 raise _refusal(event, f"the key {key} is given twice")
-            value = mapping[key] = self._value(next(self._events), depth)
+            value = self._value(next(self._events), depth)
             if key == "<<":
-                mapping[key] = value if isinstance(value, list) else [value]
-                if not all(isinstance(base, dict) for base in mapping[key]):
+                value = value if isinstance(value, list) else [value]
+                if not all(isinstance(base, dict) for base in value):
                     raise _refusal(event, "only mappings can be merged by <<")
+            mapping[key] = value
         bases = reversed(mapping.pop("<<", ()))
         return {key: value for base in bases for key, value in base.items()} | mapping
 
@@ -164,7 +169,7 @@ def _check_depth(event: Any, depth: int) -> None:
 
 
 def _hint(lines: list[bytes], row: int) -> str:
-    """Name a slip that libyaml does not, in a faulty line or just above it."""
+    """Name a mistake that libyaml does not, in a faulty line or just above it."""
     line = b"".join(lines[row : row + 1])
     if re.match(rb" *\t", line):
         return "; indent with spaces, not tabs"

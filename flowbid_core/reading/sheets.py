@@ -1,7 +1,8 @@
 """CSV files as people save them, read into columns of text. Rows are numbered as lines are.
 
 What stands above the header is skipped, and so are blank rows and a first column that only
-numbers the rows. The work is done on arrays, a block at a time, as a log has millions of rows.
+numbers the rows. pandas is not used: it pads a row that was cut short, and takes the first cell
+of rows that are too long for an index, both in silence.
 """
 
 import contextlib
@@ -28,7 +29,7 @@ _TEXT = np.dtypes.StringDType()
 _DELIMITERS = ",;\t|"
 _HEADER_WITHIN = 30
 _MOST_COLUMNS = 1_000
-_BLOCK = 500  # rows; with more, the garbage collector would keep scanning them
+_BLOCK = 500  # rows that are held as Python strings at a time, since a log has millions
 _TOTAL = re.compile(r"(grand |sub ?)?totals?:?|sum", re.IGNORECASE)
 _AVERAGE = re.compile(r"(average|mean):?", re.IGNORECASE)
 _SUMMARY_WITHIN = 100
@@ -66,52 +67,54 @@ class Sheet:
             raise InputError(f"{place}: expected {expected}, got {got}")
 
 
+@dataclass(frozen=True)
+class _Header:
+    line: int
+    delimiter: str
+    names: list[str]
+
+
 def read_sheet(path: Path, form: Form) -> Sheet:
     text = read_text(path, form.kind, form.most_mib)
     end = len(text.rstrip(_DELIMITERS + " \r\n"))  # a spreadsheet may save a million empty rows
     if max(text.count("\n", 0, end), text.count("\r", 0, end)) > form.most_rows + _HEADER_WITHIN:
         raise InputError(f"{path} is over a {form.kind}'s limit of {form.most_rows:,} rows")
-    line, delimiter, header = _find_header(path, text, form)
-    names = [name.strip().lower() for name in header]
-    _check_header(f"{path}, row {line}", names, form)
-    blocks = list(_blocks(path, text, delimiter, line, names))
-    lines = np.concatenate([lines for lines, _ in blocks])
-    cells = np.concatenate([cells for _, cells in blocks])
-    del blocks
-    if delimiter == ";" and _has_decimal(text, ",") and not _has_decimal(text, r"\."):
+    lines = io.TextIOWrapper(io.BytesIO(text.encode()), "utf-8")  # StringIO takes 4 bytes a letter
+    header = _find_header(lines, form)
+    if header is None:
+        problem = f"has no header, but starts with {text.lstrip()[:60]!r}"
+        advice = f"a {form.kind} starts with a header such as {form.example}"
+        raise InputError(f"{path} {problem if text.strip() else 'is empty'}; {advice}")
+    _check_header(path, header, form)
+    numbers, cells = _as_arrays(_rows(path, lines, header), len(header.names))
+    if header.delimiter == ";" and _has_decimal(text, ",") and not _has_decimal(text, r"\."):
         cells = np.array([*map(_with_decimal_point, cells.flat)], _TEXT).reshape(cells.shape)
-    columns = {name: cells[:, column] for column, name in enumerate(names) if name}
-    for column in (column for column, name in enumerate(names) if not name):
+    columns = {}
+    for column, name in enumerate(header.names):
+        if name:
+            columns[name] = cells[:, column]
+            continue
+        filled = np.flatnonzero(cells[:, column] != "")
         is_index = column == 0 and np.strings.isdecimal(cells[:, 0]).all()
-        if not is_index and len(filled := np.flatnonzero(cells[:, column] != "")):
-            raise _unnamed(path, lines[filled[0]], column, cells[filled[0], column])
-    sheet = Sheet(path, delimiter, lines, columns)
+        if len(filled) and not is_index:
+            raise _unnamed(path, numbers[filled[0]], column, cells[filled[0], column])
+    sheet = Sheet(path, header.delimiter, numbers, columns)
     _refuse_summaries(sheet)
     return sheet
 
 
-def _lines(text: str) -> Iterator[str]:
-    """StringIO takes four bytes a character, so it gets a part of the text at a time."""
-    start = 0
-    while start < len(text):
-        end = text.find("\n", start + 2**20) + 1 or len(text)
-        yield from io.StringIO(text[start:end], newline=None)
-        start = end
-
-
-def _find_header(path: Path, text: str, form: Form) -> tuple[int, str, list[str]]:
-    """Return the header's line, the delimiter and the header's cells."""
-    top = [*enumerate(itertools.islice(_lines(text), _HEADER_WITHIN), 1)]
-    for line, row in top:
-        splits = {mark: _split_alone(row, mark) for mark in _DELIMITERS}
+def _find_header(lines: Iterator[str], form: Form) -> _Header | None:
+    """Read up to the header. Its delimiter is the one that finds most of the known columns."""
+    for number, line in enumerate(itertools.islice(lines, _HEADER_WITHIN), 1):
+        splits = {mark: _split_alone(line, mark) for mark in _DELIMITERS}
         known = {mark: sum(fold(c) in form.known for c in splits[mark]) for mark in splits}
         if any(known.values()):
-            mark = max(splits, key=lambda mark: (known[mark], len(splits[mark])))
-            return line, mark, splits[mark]
-    advice = f"a {form.kind} starts with a header such as {form.example}"
-    if not text.strip():
-        raise InputError(f"{path} is empty; {advice}")
-    raise InputError(f"{path} has no header, but starts with {text.lstrip()[:60]!r}; {advice}")
+            delimiter = max(splits, key=lambda mark: (known[mark], len(splits[mark])))
+            names = [name.strip().lower() for name in splits[delimiter]]
+            while not names[-1]:
+                names.pop()
+            return _Header(number, delimiter, names)
+    return None
 
 
 def _split_alone(row: str, delimiter: str) -> list[str]:
@@ -121,9 +124,9 @@ def _split_alone(row: str, delimiter: str) -> list[str]:
         return []
 
 
-def _check_header(place: str, names: list[str], form: Form) -> None:
-    while not names[-1]:
-        names.pop()
+def _check_header(path: Path, header: _Header, form: Form) -> None:
+    place = f"{path}, row {header.line}"
+    names = header.names
     if len(names) > _MOST_COLUMNS:
         raise InputError(f"{place}: the header is over the limit of {_MOST_COLUMNS:,} columns")
     for name in form.required:
@@ -134,36 +137,28 @@ def _check_header(place: str, names: list[str], form: Form) -> None:
             raise InputError(f"{place}, column {column + 1}: {name} is named twice")
 
 
-def _blocks(
-    path: Path, text: str, delimiter: str, header_line: int, names: list[str]
-) -> Iterator[tuple[Lines, Cells]]:
-    """Yield the rows that are not blank, and the line on which each starts."""
-    below = itertools.islice(_lines(text), header_line, None)
-    reader = csv.reader(below, delimiter=delimiter, skipinitialspace=True, strict=True)
-    while True:
-        rows: list[list[str]] = []
-        first = header_line + reader.line_num + 1
-        try:
-            rows.extend(itertools.islice(reader, _BLOCK))
-        except csv.Error as error:
-            line = _starts(first, rows)[-1]
-            raise InputError(f"{path}, row {line}: {error}; is a quote left open?") from None
-        lines, is_last = np.arange(first, header_line + reader.line_num + 1), len(rows) < _BLOCK
-        if len(lines) != len(rows) or set(map(len, rows)) != {len(names)}:
-            numbered = zip(_starts(first, rows), rows, strict=False)
-            fitted = {n: _fit(path, n, row, names) for n, row in numbered if "".join(row).strip()}
-            lines, rows = np.array([*fitted], int), [*fitted.values()]
-        flat = np.array([*map(str.strip, itertools.chain.from_iterable(rows))], _TEXT)
-        cells = flat.reshape(len(rows), len(names))
-        filled = (cells != "").any(axis=1)
-        yield (lines, cells) if filled.all() else (lines[filled], cells[filled])
-        if is_last:
-            return
+def _rows(path: Path, lines: Iterator[str], header: _Header) -> Iterator[tuple[int, list[str]]]:
+    """Yield each row that is not blank, after the line on which it starts."""
+    reader = csv.reader(lines, delimiter=header.delimiter, skipinitialspace=True, strict=True)
+    line = header.line + 1
+    try:
+        for row in reader:
+            cells = [cell.strip() for cell in row]
+            if any(cells):
+                fits = len(cells) == len(header.names)
+                yield line, cells if fits else _fit(path, line, cells, header.names)
+            line = header.line + reader.line_num + 1
+    except csv.Error as error:
+        raise InputError(f"{path}, row {line}: {error}; is a quote left open?") from None
 
 
-def _starts(first: int, rows: list[list[str]]) -> list[int]:
-    """Return the line on which each row starts, and then the next. A cell may span lines."""
-    return [*itertools.accumulate((1 + "".join(row).count("\n") for row in rows), initial=first)]
+def _as_arrays(rows: Iterator[tuple[int, list[str]]], width: int) -> tuple[Lines, Cells]:
+    lines = [np.empty(0, np.int64)]
+    cells: list[Cells] = [np.empty((0, width), _TEXT)]
+    for block in itertools.batched(rows, _BLOCK, strict=False):
+        lines.append(np.array([line for line, _ in block]))
+        cells.append(np.array([row for _, row in block], _TEXT))
+    return np.concatenate(lines), np.concatenate(cells)
 
 
 def _fit(path: Path, line: int, row: list[str], names: list[str]) -> list[str]:
@@ -172,7 +167,7 @@ def _fit(path: Path, line: int, row: list[str], names: list[str]) -> list[str]:
         place = f"{path}, row {line}, column {missing}"
         raise InputError(f"{place}: the row ends before it, with {row[-1][:40]!r}")
     for column, cell in enumerate(row[len(names) :], len(names)):
-        if cell.strip():
+        if cell:
             raise _unnamed(path, line, column, cell)
     return row[: len(names)]
 

@@ -1,5 +1,6 @@
 """Graphs from GraphML and GML files. Each node is a switch, and each edge a link both ways."""
 
+import functools
 import math
 from collections import defaultdict
 from collections.abc import Mapping
@@ -10,7 +11,8 @@ from flowbid_core.reading.files import read_bytes, read_text
 from topology import geography
 from topology.graph import Draft, Graph, Node, check_size
 from topology.network import Hop
-from topology.sources.drawing import Attributes, Drawing
+from topology.sources import gml, graphml
+from topology.sources.graph_file import Attributes, GraphFile
 
 _MOST_MIB = 32
 
@@ -20,35 +22,36 @@ def is_graph(name: str) -> bool:
 
 
 def read(path: Path) -> Graph:
-    drawing = _parse(path)
-    linked = {end for a, b, _ in drawing.edges for end in (a, b)}
+    parsed = _parse(path)
+    linked = {end for a, b, _ in parsed.edges for end in (a, b)}
     # The box that an editor draws around some nodes is no switch, unless a link ends at it.
     nodes = {
         node: _node(node, values)
-        for node, values in drawing.nodes.items()
+        for node, values in parsed.nodes.items()
         if values.get("isgroup") != "1" or node in linked
     }
     draft = Draft(path.stem, nodes)
     # In the order of the nodes, so that ports and routes are the same from either format.
     rank = {node: index for index, node in enumerate(nodes)}
-    for a, b, _ in sorted(drawing.edges, key=lambda edge: sorted((rank[edge[0]], rank[edge[1]]))):
+    for a, b, _ in sorted(parsed.edges, key=lambda edge: sorted((rank[edge[0]], rank[edge[1]]))):
         draft.link(a, b)
-    return draft.finish(speeds=_speeds(drawing, draft.names))
+    return draft.finish(speeds=_speeds(parsed, draft.names))
 
 
-def _parse(path: Path) -> Drawing:
-    from topology.sources import gml, graphml  # which most runs can start without
-
-    is_xml = path.suffix.lower() == ".graphml"  # which declares its own encoding
-    reader, load = (graphml, read_bytes) if is_xml else (gml, read_text)
-    content = load(path, "topology", _MOST_MIB)
-    # A link may be listed once for each direction.
-    check_size(str(path), reader.count(content, "node"), reader.count(content, "edge") // 2)
+def _parse(path: Path) -> GraphFile:
+    # Sizes are checked before parsing. A link may be listed once for each direction.
+    if path.suffix.lower() == ".graphml":
+        content = read_bytes(path, "topology", _MOST_MIB)  # XML declares its own encoding
+        check_size(str(path), content.count(b"<node "), content.count(b"<edge ") // 2)
+        parse = functools.partial(graphml.parse, content)
+    else:
+        text = read_text(path, "topology", _MOST_MIB)
+        check_size(str(path), gml.count(text, "node"), gml.count(text, "edge") // 2)
+        parse = functools.partial(gml.parse, text)
     try:
-        drawing: Drawing = reader.parse(content)
+        return parse()
     except ValueError as error:
         raise InputError(f"cannot read {path}: {error}") from None
-    return drawing
 
 
 def _node(node: str, values: Attributes) -> Node:
@@ -59,15 +62,16 @@ def _node(node: str, values: Attributes) -> Node:
     return Node(first("label", "name", "drawn") or node, position)
 
 
-def _speeds(drawing: Drawing, names: Mapping[str, str]) -> dict[Hop, float]:
+def _speeds(parsed: GraphFile, names: Mapping[str, str]) -> dict[Hop, float]:
     """Add up parallel links' speeds. In a directed file, each direction may have its own."""
     speeds: defaultdict[Hop, float] = defaultdict(float)
-    for a, b, values in drawing.edges:
+    for a, b, values in parsed.edges:
         try:
             speed = float(values["linkspeedraw"])
         except KeyError, ValueError:
             continue
         if a != b and 0 < speed < math.inf:
-            hop = names[a], names[b]
-            speeds[hop if drawing.directed else min(hop, hop[::-1])] += speed
+            speeds[names[a], names[b]] += speed
+            if not parsed.directed:
+                speeds[names[b], names[a]] += speed
     return {(b, a): speed for (a, b), speed in speeds.items()} | speeds

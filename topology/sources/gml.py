@@ -1,11 +1,15 @@
-"""GML as it is published, most of which networkx refuses."""
+"""GML as it is published.
+
+networkx refuses parallel links in a file that does not declare them, as a third of the Topology Zoo
+has them. It also fails on yEd's labels of several lines, and reads `1e+09` as 1.
+"""
 
 import html
 import re
 from collections import defaultdict
 from dataclasses import dataclass, field
 
-from topology.sources.drawing import Attributes, Drawing
+from topology.sources.graph_file import Attributes, GraphFile
 
 _GAP = r"(?:\s|#.*)*+"
 _WORD = r'[^\s\[\]"]++'
@@ -24,21 +28,22 @@ class _Block:
 
 
 def count(text: str, kind: str) -> int:
-    """Return about how many nodes or edges there are, at a glance."""
+    """Return about how many nodes or edges there are, without parsing."""
     return len(re.findall(rf"{kind}\s*\[", text))
 
 
-def parse(text: str) -> Drawing:
+def parse(text: str) -> GraphFile:
     graphs = _read_blocks(text.replace("\r\n", "\n").replace("\r", "\n")).blocks["graph"]
     if len(graphs) != 1:
         raise ValueError(f"it holds {len(graphs)} graphs, not one")
-    drawing = Drawing(graphs[0].values.get("directed") == "1")
+    parsed = GraphFile(directed=graphs[0].values.get("directed") == "1")
     for node in graphs[0].blocks["node"]:
-        drawn = "".join(shape.values.get("text", "") for shape in node.blocks["labelgraphics"][:1])
-        drawing.add_node(node.values.get("id"), node.values | {"drawn": drawn})
+        shapes = node.blocks["labelgraphics"]
+        drawn = shapes[0].values.get("text", "") if shapes else ""
+        parsed.add_node(node.values.get("id"), node.values | {"drawn": drawn})
     for edge in graphs[0].blocks["edge"]:
-        drawing.add_edge(edge.values.get("source"), edge.values.get("target"), edge.values)
-    return drawing
+        parsed.add_edge(edge.values.get("source"), edge.values.get("target"), edge.values)
+    return parsed
 
 
 def _read_blocks(text: str) -> _Block:
@@ -48,14 +53,16 @@ def _read_blocks(text: str) -> _Block:
 
     opened = [_Block()]
     for item in _ITEM.finditer(text):
-        match kind := item.lastgroup:
+        kind = item.lastgroup
+        match kind:
             case "text" | "word":
                 value = item[kind]
                 if "&" in value:
                     value = _ENTITY.sub(lambda entity: html.unescape(entity[0]), value)
                 opened[-1].values[item["key"].lower()] = value
             case "open":
-                opened[-1].blocks[item["key"].lower()].append(block := _Block())
+                block = _Block()
+                opened[-1].blocks[item["key"].lower()].append(block)
                 opened.append(block)
                 if len(opened) > _DEEPEST:
                     raise refusal(f"brackets are nested over {_DEEPEST} deep")

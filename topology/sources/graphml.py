@@ -1,26 +1,26 @@
-"""GraphML as it is published: in any namespace, with undeclared keys, or as yEd draws it."""
+"""GraphML as it is published: in any namespace, with undeclared keys, or as yEd draws it.
+
+networkx refuses an undeclared key, and a value that is not of its declared type. In silence, it
+merges nodes or parallel links that share an id, and adds a node for an edge's unknown end.
+"""
 
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 from xml.parsers import expat
 
-from topology.sources.drawing import Attributes, Drawing
+from topology.sources.graph_file import Attributes, GraphFile
 
 _MOST_KEYS = 500  # every node and edge takes their defaults
 
 
-def count(content: bytes, kind: str) -> int:
-    """Return about how many nodes or edges there are, at a glance."""
-    return content.count(f"<{kind} ".encode())
-
-
-def parse(content: bytes) -> Drawing:
-    """Nested graphs are laid flat."""
+def parse(content: bytes) -> GraphFile:
+    """Nested graphs are flattened."""
     root = _root_of(content)
     graphs = root.findall("{*}graph")
     if len(graphs) != 1:
         raise ValueError(f"it holds {len(graphs)} graphs, not one")
-    graph, keys = graphs[0], root.findall(".//{*}key")
+    graph = graphs[0]
+    keys = root.findall(".//{*}key")
     space = graph.tag.removesuffix("graph")
     if next(graph.iter(f"{space}hyperedge"), None) is not None:
         raise ValueError("it has hyperedges, and a link has two ends")
@@ -39,17 +39,18 @@ def parse(content: bytes) -> Drawing:
         data = (child for child in element if child.text and not child.text.isspace())
         return {name_of(child.get("key")): child.text or "" for child in data}
 
-    drawing, usual = Drawing(graph.get("edgedefault") == "directed"), defaults("node")
+    parsed = GraphFile(directed=graph.get("edgedefault") == "directed")
+    node_defaults = defaults("node")
     for node in graph.iter(f"{space}node"):
         drawn = {
             "drawn": node.findtext(f"{space}data/*/{{*}}NodeLabel", ""),
             "isgroup": "0" if node.find(f"{space}graph") is None else "1",
         }
-        drawing.add_node(node.get("id"), usual | stated(node) | drawn)
-    usual = defaults("edge")
+        parsed.add_node(node.get("id"), node_defaults | stated(node) | drawn)
+    edge_defaults = defaults("edge")
     for edge in graph.iter(f"{space}edge"):
-        drawing.add_edge(edge.get("source"), edge.get("target"), usual | stated(edge))
-    return drawing
+        parsed.add_edge(edge.get("source"), edge.get("target"), edge_defaults | stated(edge))
+    return parsed
 
 
 def _root_of(content: bytes) -> Element:

@@ -3,11 +3,11 @@
 from dataclasses import dataclass, field
 
 Attributes = dict[str, str]
-"""Values as text, since one may belie its declared type. Keys are in lower case."""
+"""Values as text, since one may not be of its declared type. Keys are in lower case."""
 
 
 @dataclass
-class Drawing:
+class GraphFile:
     """Nodes by their ids, and edges with their ends. Raises ValueError if those do not agree."""
 
     directed: bool = False
