@@ -26,7 +26,7 @@ def energy_cost(epochs: int, price_per_joule: float, joules_per_epoch: float) ->
 
 
 def profit(won: bool, payment: float, cost: float) -> float:
-    """Eq. 17. A rejected winner bears its costs all the same."""
+    """Eq. 17. A rejected winner still has its costs."""
     return payment - cost if won else 0.0
 
 
@@ -87,11 +87,14 @@ class Costs:
     cores: float = 1.0
 
     def effort(self, epochs: int) -> Effort:
-        common, ghz = self.settings, self.frequency_ghz
-        bits, hertz = self.samples * self.bits_per_sample, ghz * 1e9
+        common = self.settings
+        ghz = self.frequency_ghz
+        hertz = ghz * 1e9
+        bits = self.samples * self.bits_per_sample
         joules = energy(common.capacitance, bits, common.cycles_per_bit, hertz)
         if self.spending is None:
-            computing, earned = energy_cost(epochs, common.per_joule, joules), 0.0
+            computing = energy_cost(epochs, common.per_joule, joules)
+            earned = 0.0
         else:
             computing = epochs * self.spending
             share = provider.spending_share(ghz, provider.total_frequency(epochs, ghz), computing)
@@ -108,7 +111,8 @@ def draw_costs(
     settings: CostSettings, seed: int, owner: str, samples: int, bits_per_sample: int
 ) -> Costs:
     rng = seeds.stream(seed, "costs", owner)
-    per_sample, frequency = rng.uniform(*settings.per_sample), rng.uniform(*settings.frequency_ghz)
+    per_sample = rng.uniform(*settings.per_sample)
+    frequency = rng.uniform(*settings.frequency_ghz)
     if settings.spending is None:
         return Costs(settings, samples, bits_per_sample, per_sample, frequency)
     spending = rng.uniform(*settings.spending)

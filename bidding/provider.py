@@ -23,7 +23,8 @@ def provider_utility(spending: float, unit_cost: float, frequency: float) -> flo
 
 def cpu_frequency(spending: float, unit_costs: Sequence[float], cpu: int) -> float:
     """Eq. 15: one CPU's frequency, when all compete for shares of one iteration's spending."""
-    rivals, total = len(unit_costs) - 1, sum(unit_costs)
+    rivals = len(unit_costs) - 1
+    total = sum(unit_costs)
     return spending * rivals * (total - rivals * unit_costs[cpu]) / total**2
 
 

@@ -102,7 +102,7 @@ class DataSettings(Section):
         return dataset
 
     def sizes(self, seed: int, owners: Sequence[str]) -> list[int]:
-        """Return each owner's samples. A partition with `resize` may share them out anew."""
+        """Return each owner's samples. A partition with `resize` may change them."""
         sizes = [draw_samples(seed, owner, self.samples) for owner in owners]
         own_seed = seeds.derive(seed, "quantity")
         if resize := getattr(PARTITION.create(self.partition, own_seed), "resize", None):

@@ -53,14 +53,15 @@ def parse_bandwidth(text: object, or_zero: bool = False) -> float | None:
 
 
 def parse_duration(text: object) -> float:
-    """Return seconds. Only zero may go without a unit, and `5m` may be a slip for `5ms`."""
+    """Return seconds. Only zero may go without a unit, and `5m` may be a mistake for `5ms`."""
     amount, written = _split(text)
     if amount == 0 and not written:
         return 0.0
-    units = (u for u, words in _TIME_WORDS.items() if re.fullmatch(f"{u}|{words}", written.lower()))
-    if amount is None or not (unit := next(units, None)):
+    units = [u for u, words in _TIME_WORDS.items() if re.fullmatch(f"{u}|{words}", written.lower())]
+    if amount is None or not units:
         raise ValueError(f"{text!r} is not a duration; write it like 10ms, 30s or 5min")
-    if (seconds := float(amount * Decimal(_TIMES[unit]))) > _YEAR:
+    seconds = float(amount * Decimal(_TIMES[units[0]]))
+    if seconds > _YEAR:
         raise ValueError(f"{text!r} is over a year")
     return seconds
 
@@ -78,8 +79,10 @@ def parse_loss(text: object) -> float:
 def _split(text: object) -> tuple[Decimal | None, str]:
     """Return a quantity's amount, if it is one, and its unit as written."""
     plain = unicodedata.normalize("NFKC", str(text)).strip()
-    quantity = len(plain) <= _LONGEST and _QUANTITY.fullmatch(plain)
-    return (Decimal(quantity[1].replace("_", "")), quantity[2]) if quantity else (None, "")
+    quantity = _QUANTITY.fullmatch(plain) if len(plain) <= _LONGEST else None
+    if not quantity:
+        return None, ""
+    return Decimal(quantity[1].replace("_", "")), quantity[2]
 
 
 def format_bandwidth(rate: float | None) -> str:
@@ -103,9 +106,12 @@ def format_bytes(count: int) -> str:
 
 def _in_whole_units(value: float, units: Mapping[str, str]) -> str:
     """Spell `value` exactly, in the largest unit that divides it, or else the smallest."""
-    amounts = [(Decimal(repr(value)) / Decimal(size), unit) for unit, size in units.items()]
-    amount, unit = next((pair for pair in amounts if pair[0] == int(pair[0])), amounts[-1])
-    return f"{amount.normalize():f}{unit}"
+    for unit, size in units.items():
+        amount = Decimal(repr(value)) / Decimal(size)
+        text = f"{amount.normalize():f}{unit}"
+        if amount == int(amount):
+            break
+    return text
 
 
 Bandwidth = Annotated[

@@ -12,7 +12,7 @@ from topology.routes import background_by_hop
 _rate = functools.lru_cache(2**12)(Stream.rate_at)
 
 
-def spells(streams: Sequence[Stream], at: float) -> Iterator[tuple[float, float, float]]:
+def _intervals(streams: Sequence[Stream], at: float) -> Iterator[tuple[float, float, float]]:
     """Yield, from `at` on, each start and end between which these streams keep one total rate."""
     while True:
         until = min((math.floor(at / s.period + 1e-9) + 1) * s.period for s in streams)
@@ -21,7 +21,7 @@ def spells(streams: Sequence[Stream], at: float) -> Iterator[tuple[float, float,
 
 
 def bits_sent(stream: Stream, start: float, end: float) -> float:
-    within = itertools.takewhile(lambda spell: spell[0] < end, spells([stream], start))
+    within = itertools.takewhile(lambda interval: interval[0] < end, _intervals([stream], start))
     return sum(rate * (min(until, end) - since) for since, until, rate in within)
 
 
@@ -43,13 +43,14 @@ class Capacity:
         bandwidth = self._links[hop[0]][hop[1]].bandwidth or math.inf
         if hop not in self._streams:
             return start + bits / bandwidth
-        for since, until, rate in spells(self._streams[hop], start):
-            if (end := since + bits / (bandwidth - rate)) <= until:
+        for since, until, rate in _intervals(self._streams[hop], start):
+            end = since + bits / (bandwidth - rate)
+            if end <= until:
                 break
             bits -= (bandwidth - rate) * (until - since)
         return end
 
     def latest_finish(self, hop: Hop, start: float, bits: float) -> float:
-        """The same, were every stream at its peak."""
+        """The same, if every stream is at its peak."""
         bandwidth = self._links[hop[0]][hop[1]].bandwidth or math.inf
         return start + bits / (bandwidth - sum(s.high for s in self._streams.get(hop, ())))

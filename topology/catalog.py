@@ -21,7 +21,7 @@ Spec = dict[str, Any]
 
 
 def as_spec(value: object) -> Spec:
-    """Spell out a name, or a list of links."""
+    """Turn a name, or a list of links, into a `Spec`."""
     match value:
         case str():
             return {"use": value}
@@ -37,7 +37,8 @@ def as_spec(value: object) -> Spec:
 def resolve(spec: Spec) -> Spec:
     """Return `spec` with a generator's defaults, and with a path that holds from any folder."""
     use, parameters = _split(spec)
-    if (generator := respell(use, GENERATORS)) in GENERATORS:
+    generator = respell(use, GENERATORS)
+    if generator in GENERATORS:
         use = generator
         parameters = validate(GENERATORS[use], parameters, _KEY).model_dump(mode="json")
     elif in_file := IN_FILE.fullmatch(use):

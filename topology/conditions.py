@@ -1,4 +1,4 @@
-"""Settling the conditions of every link.
+"""Working out the conditions of every link.
 
 Each of these layers overrides those before it: `network.core` or `network.access`, published
 speeds, what the topology itself states, and `network.links` in order.
@@ -15,37 +15,42 @@ from topology.network import Conditions, Hop, Link
 from topology.settings import Layout
 
 
-def wire(
+def build_links(
     settings: Layout, graph: Graph, hosts: Mapping[str, Place]
 ) -> tuple[tuple[Link, ...], tuple[str, ...]]:
     """Return the links between switches and then those of `hosts`, and notes on assumptions."""
     hops: dict[Hop, Layer] = {}
 
-    def lay(a: str, b: str, layers: tuple[Layer, Layer]) -> None:
+    def apply(a: str, b: str, layers: tuple[Layer, Layer]) -> None:
         for hop, layer in zip(((a, b), (b, a)), layers, strict=True):
             hops[hop] = hops.get(hop, {}) | layer
 
-    core, access = settings.core.layers, settings.access.layers
+    core = settings.core.layers
+    access = settings.access.layers
     for a, b in graph.links:
-        lay(a, b, core)
+        apply(a, b, core)
         if settings.published_speeds and (a, b) in graph.speeds:
-            lay(a, b, ({"bandwidth": graph.speeds[a, b]}, {"bandwidth": graph.speeds[b, a]}))
-        lay(a, b, (graph.stated.get((a, b), {}), graph.stated.get((b, a), {})))
+            apply(a, b, ({"bandwidth": graph.speeds[a, b]}, {"bandwidth": graph.speeds[b, a]}))
+        apply(a, b, (graph.stated.get((a, b), {}), graph.stated.get((b, a), {})))
     for host, place in hosts.items():
-        lay(host, place.switch, access)
-        lay(host, place.switch, (place.up, place.down))
+        apply(host, place.switch, access)
+        apply(host, place.switch, (place.up, place.down))
     for named in settings.links:
-        lay(*_ends_of(named, graph, hosts), named.layers)
+        apply(*_ends_of(named, graph, hosts), named.layers)
 
-    notes = *(_note_speeds(graph) if settings.published_speeds else ()), *_measure(graph, hops)
+    notes = _note_speeds(graph) if settings.published_speeds else ()
+    notes += _fill_geographic_delays(graph, hops)
     ends = *graph.links, *((host, place.switch) for host, place in hosts.items())
-    links = (Link(a, b, _settle(a, b, hops[a, b]), _settle(b, a, hops[b, a])) for a, b in ends)
+    links = (
+        Link(a, b, _conditions(a, b, hops[a, b]), _conditions(b, a, hops[b, a])) for a, b in ends
+    )
     return tuple(links), notes
 
 
 def _ends_of(link: NamedLink, graph: Graph, hosts: Mapping[str, Place]) -> Hop:
     if link.between is None:
-        if (host := str(link.host)) not in hosts:
+        host = str(link.host)
+        if host not in hosts:
             raise InputError(f"network.links: there is no host {host!r}; {suggest(host, hosts)}")
         return host, hosts[host].switch
     for end in link.between:
@@ -69,8 +74,8 @@ def _note_speeds(graph: Graph) -> tuple[str, ...]:
     return (note,) if missing else ()
 
 
-def _measure(graph: Graph, hops: Mapping[Hop, Layer]) -> tuple[str, ...]:
-    """Put a time in the place of each geographic delay."""
+def _fill_geographic_delays(graph: Graph, hops: Mapping[Hop, Layer]) -> tuple[str, ...]:
+    """Replace each geographic delay by a time, and return a note if positions were estimated."""
     asked = [hop for hop, layer in hops.items() if layer["delay"] == GEOGRAPHIC]
     if not asked:
         return ()
@@ -85,12 +90,12 @@ def _measure(graph: Graph, hops: Mapping[Hop, Layer]) -> tuple[str, ...]:
     guessed = sum(graph.switches[end].position is None for end in ends)
     note = (
         f"{guessed} of {len(graph.switches)} switches have no coordinates; "
-        "for delay, they lie amid their neighbours"
+        "for delay, they lie among their neighbours"
     )
     return (note,) if guessed else ()
 
 
-def _settle(sender: str, receiver: str, layer: Layer) -> Conditions:
+def _conditions(sender: str, receiver: str, layer: Layer) -> Conditions:
     conditions = Conditions(**layer)
     if conditions.jitter > conditions.delay:
         raise InputError(

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from topology.graph import Graph
 from topology.network import Position
-from topology.routes import rings
+from topology.routes import bfs_levels
 
 _EARTH_RADIUS = 6371e3
 _FIBRE_SPEED = 2e8  # metres a second, two thirds of light's in a vacuum
@@ -29,13 +29,13 @@ def delay(a: Position, b: Position) -> float:
 def locate(graph: Graph) -> dict[str, Position]:
     """Return the position of every switch that is connected to one with coordinates.
 
-    Working outwards from those, a switch with none lies amid its neighbours that are placed.
+    Working outwards from those, a switch with none lies in the middle of its placed neighbours.
     """
     placed = {name: switch.position for name, switch in graph.switches.items() if switch.position}
-    for layer in list(rings(graph.neighbours, placed))[1:]:
+    for level in list(bfs_levels(graph.neighbours, placed))[1:]:
         placed |= {
             switch: _middle(placed[other] for other in graph.neighbours[switch] if other in placed)
-            for switch in layer
+            for switch in level
         }
     return placed
 

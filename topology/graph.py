@@ -11,7 +11,7 @@ from flowbid_core.errors import InputError, suggest
 from flowbid_core.reading.spelling import fold, printable
 from topology.link_settings import Layer
 from topology.network import Hop, Position, Switch
-from topology.routes import rings
+from topology.routes import bfs_levels
 
 if TYPE_CHECKING:
     import networkx as nx
@@ -61,7 +61,7 @@ class Graph:
 
     @functools.cached_property
     def networkx(self) -> nx.Graph[str]:
-        import networkx as nx  # slow to import, and a run does without
+        import networkx as nx  # slow to import, and a run does not need it
 
         graph: nx.Graph[str] = nx.Graph()
         graph.add_nodes_from(self.switches)
@@ -75,8 +75,8 @@ class Graph:
         if place in self.edge:
             return self.edge[place]
         place = printable(place)  # as the labels are
-        alike = self._by_spelling.get(fold(place), [])
-        found = [name for name in alike if self.switches[name].label == place] or alike
+        similar = self._by_spelling.get(fold(place), [])
+        found = [name for name in similar if self.switches[name].label == place] or similar
         if not found and fold(place) in self.switches:
             return Place(fold(place))
         if not found:
@@ -102,8 +102,9 @@ class Graph:
         seen: set[str] = set()
         for switch in self.switches:
             if switch not in seen:
-                parts.append(set(itertools.chain.from_iterable(rings(self.neighbours, [switch]))))
-                seen |= parts[-1]
+                part = set(itertools.chain.from_iterable(bfs_levels(self.neighbours, [switch])))
+                parts.append(part)
+                seen |= part
         if len(parts) == 1:
             return self
         kept = max(parts, key=len)
@@ -124,7 +125,7 @@ class Graph:
         )
 
 
-class Draft:
+class GraphBuilder:
     """A graph being put together from a source's own identifiers for its switches.
 
     Switches are named s1, s2, ... in the source's order, but one that is called `sN` stays so.
@@ -148,8 +149,8 @@ class Draft:
         if a == b:
             return
         ends = self.names[a], self.names[b]
-        is_rising = self._switches[ends[0]].dpid < self._switches[ends[1]].dpid
-        self._links[ends if is_rising else ends[::-1]] = None
+        is_ascending = self._switches[ends[0]].dpid < self._switches[ends[1]].dpid
+        self._links[ends if is_ascending else ends[::-1]] = None
         check_size(self._name, 0, len(self._links))
         for hop, layer in zip((ends, ends[::-1]), layers, strict=False):
             if self._stated.setdefault(hop, layer) != layer:
@@ -159,7 +160,7 @@ class Draft:
                 )
 
     def finish(self, **extras: Any) -> Graph:
-        return Graph(self._name, self._switches, tuple(self._links), self._stated, **extras)
+        return Graph(self._name, self._switches, tuple(self._links), stated=self._stated, **extras)
 
 
 def check_size(name: str, switches: int, links: int) -> None:
@@ -173,7 +174,8 @@ def _name_switches(nodes: Iterable[Node]) -> list[str]:
     labels = [node.label for node in nodes]
     claimed = set(filter(_SWITCH_NAME.fullmatch, labels))
     free = (f"s{number}" for number in itertools.count(1) if f"s{number}" not in claimed)
-    names, unused = [], set(claimed)
+    names = []
+    unused = set(claimed)
     for label in labels:
         names.append(label if label in unused else next(free))
         unused.discard(label)

@@ -45,8 +45,8 @@ class Host(Struct, frozen=True):
 class Conditions(Struct, frozen=True):
     """What one direction of a link does to a packet.
 
-    `bandwidth` is in bits per second (None: unlimited). Each packet takes `delay` seconds, give or
-    take up to `jitter`, and is lost with the probability `loss`.
+    `bandwidth` is in bits per second (None: unlimited). Each packet takes `delay` seconds, plus or
+    minus up to `jitter`, and is lost with the probability `loss`.
     """
 
     bandwidth: float | None = None
@@ -100,7 +100,8 @@ class Network(Struct, frozen=True, dict=True):
             node: {} for node in (*self.switches, *self.hosts)
         }
         for link in self.links:
-            neighbours[link.a][link.b], neighbours[link.b][link.a] = link.there, link.back
+            neighbours[link.a][link.b] = link.there
+            neighbours[link.b][link.a] = link.back
         return neighbours
 
     @functools.cached_property
@@ -109,7 +110,7 @@ class Network(Struct, frozen=True, dict=True):
         return {
             (node, neighbour): port
             for node, neighbours in self.neighbours.items()
-            for port, neighbour in enumerate(neighbours, start=int(node in self.switches))
+            for port, neighbour in enumerate(neighbours, start=1 if node in self.switches else 0)
         }
 
     @functools.cached_property
@@ -118,7 +119,8 @@ class Network(Struct, frozen=True, dict=True):
 
     def without(self, failed: Collection[Hop]) -> Self:
         """Return the links that are left. Their ports are no longer those of the switches."""
-        return replace(self, links=tuple(k for k in self.links if (k.a, k.b) not in failed))
+        left = (link for link in self.links if (link.a, link.b) not in failed)
+        return replace(self, links=tuple(left))
 
     def slowed(self, bandwidths: Mapping[Hop, float | None]) -> Self:
         """Return this network with new bandwidths, each for both directions of a link."""
@@ -128,12 +130,12 @@ class Network(Struct, frozen=True, dict=True):
             there, back = (replace(way, bandwidth=rate) for way in (link.there, link.back))
             return Link(link.a, link.b, there, back)
 
-        links = (changed(k) if (k.a, k.b) in bandwidths else k for k in self.links)
+        links = (changed(link) if (link.a, link.b) in bandwidths else link for link in self.links)
         return replace(self, links=tuple(links))
 
     def link_between(self, node: str, other: str) -> Hop:
         """Return the `a` and `b` of the link between two neighbours."""
-        return next((k.a, k.b) for k in self.links if {k.a, k.b} == {node, other})
+        return next((link.a, link.b) for link in self.links if {link.a, link.b} == {node, other})
 
     def interface(self, node: str, neighbour: str) -> str:
         return f"{node}-eth{self.ports[node, neighbour]}"

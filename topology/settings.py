@@ -40,7 +40,8 @@ class CpuLimits(Section):
 
 
 def parse_rate(text: object) -> float:
-    if (rate := parse_bandwidth(text, or_zero=True)) is None:
+    rate = parse_bandwidth(text, or_zero=True)
+    if rate is None:
         raise ValueError("a stream's rate cannot be unlimited")
     return rate
 
@@ -52,7 +53,7 @@ Rates = Annotated[
 
 
 class Streams(Section):
-    """`count` streams alike. The key `from` is held as `from_`, since Python reserves the word."""
+    """`count` similar streams. The key `from` is held as `from_`, since Python reserves it."""
 
     from_: str | None = Field(
         default=None, description="The place where it starts. By default it is drawn from the seed."
@@ -85,7 +86,8 @@ class Streams(Section):
 
 
 def _check_count(background: tuple[Streams, ...]) -> tuple[Streams, ...]:
-    if (count := sum(streams.count for streams in background)) > _MOST_STREAMS:
+    count = sum(streams.count for streams in background)
+    if count > _MOST_STREAMS:
         raise ValueError(f"{count:,} streams are over the limit of {_MOST_STREAMS}")
     return background
 

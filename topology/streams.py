@@ -15,20 +15,21 @@ from topology.settings import Streams
 
 _KEY = "network.background"
 _FIRST_NUMBER = 3 << 16
-_FULLEST = 0.98  # links serve background first, so the rest is all that a run is sure of
+_MOST_LOAD = 0.98  # links serve background first, so the rest is all that a run is sure of
 
 
 def add_streams(network: Network, graph: Graph, wanted: Sequence[Streams], seed: int) -> Network:
     """Give each stream two hosts of its own, whose links change nothing."""
     hosts: dict[str, Host] = {}
     streams: list[Stream] = []
-    for entry, alike in enumerate(wanted):
-        rng = seeds.stream(seed, "background", "ends", entry)
-        for _ in range(alike.count):
-            for switch in _choose_ends(graph, alike, rng):
+    for index, entry in enumerate(wanted):
+        rng = seeds.stream(seed, "background", "ends", index)
+        for _ in range(entry.count):
+            for switch in _choose_ends(graph, entry, rng):
                 hosts[f"b{len(hosts) + 1}"] = Host(switch, _FIRST_NUMBER + len(hosts) + 1)
             source, sink = list(hosts)[-2:]
-            streams.append(Stream(source, sink, *alike.rate, alike.period, seed))
+            low, high = entry.rate
+            streams.append(Stream(source, sink, low=low, high=high, period=entry.period, seed=seed))
     links = (Link(name, host.switch, Conditions(), Conditions()) for name, host in hosts.items())
     network = replace(
         network,
@@ -36,7 +37,7 @@ def add_streams(network: Network, graph: Graph, wanted: Sequence[Streams], seed:
         links=(*network.links, *links),
         background=tuple(streams),
     )
-    _check_room(network)
+    _check_capacity(network)
     return network
 
 
@@ -50,12 +51,12 @@ def _choose_ends(graph: Graph, streams: Streams, rng: random.Random) -> tuple[st
     return source, sink
 
 
-def _check_room(network: Network) -> None:
+def _check_capacity(network: Network) -> None:
     for (a, b), streams in background_by_hop(network).items():
         peak = sum(stream.high for stream in streams)
         bandwidth = network.neighbours[a][b].bandwidth
-        if bandwidth and peak > _FULLEST * bandwidth:
+        if bandwidth and peak > _MOST_LOAD * bandwidth:
             raise InputError(
                 f"{_KEY}: streams may reach {format_bandwidth(peak)} from {network.title(a)} to "
-                f"{network.title(b)}, over {_FULLEST:.0%} of its {format_bandwidth(bandwidth)}"
+                f"{network.title(b)}, over {_MOST_LOAD:.0%} of its {format_bandwidth(bandwidth)}"
             )

@@ -12,7 +12,8 @@ from collections.abc import Callable, Iterable
 from topology.network import Hop, Network
 from topology.routes import Route
 
-MTU, _JUMBO = 1500, 9000
+MTU = 1500
+_JUMBO = 9000
 FRAME_BYTES = MTU + 14
 _HEADERS = 66  # Ethernet, IPv4, and TCP with timestamps
 _SEGMENT = FRAME_BYTES - _HEADERS
@@ -69,10 +70,13 @@ def loss_of(network: Network, route: Route) -> float:
 
 def slow_start(payload: float, seconds: float, round_trip: float) -> float:
     """Return how long a new connection waits for its window, if its links need `seconds`."""
-    waited, window, left = 0.0, _FIRST_WINDOW, payload
+    waited = 0.0
+    window = _FIRST_WINDOW
+    left = payload
     while left > window:
         waited += max(0.0, round_trip - seconds * window / payload)
-        left, window = left - window, 2 * window
+        left -= window
+        window *= 2
     return waited
 
 
@@ -83,10 +87,11 @@ class Traffic:
 
     def carry(self, hops: Iterable[Hop], framed: float, at: float) -> float:
         """Put `framed` bytes on each link at time `at`, and return when the last has left."""
-        sent, bits, free_at = at, 8 * framed, self._free_at
-        for hop in hops:  # of every simulated message, where max() would take half the time
-            start = free_at[hop]
-            free_at[hop] = end = self.finish(hop, start if start > at else at, bits)
+        sent = at
+        for hop in hops:  # this runs for every simulated message, and max() is twice as slow
+            start = self._free_at[hop]
+            end = self.finish(hop, start if start > at else at, 8 * framed)
+            self._free_at[hop] = end
             if end > sent:
                 sent = end
         return sent

@@ -42,7 +42,8 @@ def _examples(arrays: Mapping[str, NDArray[Any]], part: str) -> Examples:
                 return arrays[names[spelling]]
         raise ValueError(f"it has no array {letter}_{part}, only {', '.join(arrays)}")
 
-    inputs, labels = find("x", "images"), find("y", "labels")
+    inputs = find("x", "images")
+    labels = find("y", "labels")
     if inputs.ndim == 3 and inputs.dtype == np.uint8:
         inputs = inputs[:, None]
     elif inputs.ndim == 4 and inputs.shape[3] in _CHANNELS and inputs.shape[1] not in _CHANNELS:

@@ -16,9 +16,15 @@ from flowbid_core import seeds
 from flowbid_core.errors import InputError
 
 ARCHIVES = ".zip", ".tar", ".tar.gz", ".tgz"
-_MOST_GIB, _MOST_FILES = 64, 2_000_000
+_MOST_GIB = 64
+_MOST_FILES = 2_000_000
 _UNPACKING_ERRORS = (
-    *(OSError, EOFError, ValueError, zlib.error, tarfile.TarError, zipfile.BadZipFile),
+    OSError,
+    EOFError,
+    ValueError,
+    zlib.error,
+    tarfile.TarError,
+    zipfile.BadZipFile,
     RuntimeError,  # a password, or an unknown compression
 )
 
@@ -58,7 +64,8 @@ def unpack(archive: Path, target: Path) -> Path:
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=target.parent) as scratch:
-            (content := Path(scratch, "content")).mkdir()
+            content = Path(scratch, "content")
+            content.mkdir()
             _extract(archive, content)
             content.rename(target)
     except _UNPACKING_ERRORS as error:

@@ -22,36 +22,38 @@ class BuiltIn:
     """Is read from the user's copy, in any layout that `_read` knows, or else is downloaded."""
 
     url = ""
-    nests: tuple[str, ...] = ()  # the folders that its archive or torchvision put around it
+    subfolders: tuple[str, ...] = ()  # the folders that its archive or torchvision put around it
     scale: Scale | None = None
 
     def locate(self, path: Path | None) -> Path:
         """Return the folder that holds the files, filling the cache if need be."""
         path = path or self._fetch()
         for folder in self._folders_in(path):
-            if not self._lack(folder) or folders.holds_classes(folder):
+            if not self._missing(folder) or folders.holds_classes(folder):
                 return folder
-        nearest = next((path / nest for nest in self.nests if (path / nest).is_dir()), path)
-        raise InputError(f"data.path: {nearest} has no {self._lack(nearest)}")
+        candidates = (path / subfolder for subfolder in self.subfolders)
+        nearest = next(filter(Path.is_dir, candidates), path)
+        raise InputError(f"data.path: {nearest} has no {self._missing(nearest)}")
 
     def load(self, path: Path | None) -> Dataset:
-        return Dataset(*self._read(self.locate(path)), self.scale)
+        train, test = self._read(self.locate(path))
+        return Dataset(train, test, self.scale)
 
     def _folders_in(self, path: Path) -> Iterator[Path]:
         if path.is_dir():
-            yield from (path / nest for nest in (*self.nests, ""))
+            yield from (path / subfolder for subfolder in (*self.subfolders, ""))
             # Only an archive that is surely meant, as this may be a folder of other downloads.
             entries = folders.visible(path)
             path = entries[0] if len(entries) == 1 else path / self.url.rpartition("/")[2]
         if path.is_file() and path.name.lower().endswith(cache.ARCHIVES):
             content = cache.unpacked(path)
             for top in content, *sorted(content.iterdir()):
-                yield from (top / nest for nest in (*self.nests, ""))
+                yield from (top / subfolder for subfolder in (*self.subfolders, ""))
 
     def _fetch(self) -> Path:
         raise NotImplementedError
 
-    def _lack(self, folder: Path) -> str | None:
+    def _missing(self, folder: Path) -> str | None:
         """Return the first thing that this folder lacks."""
         raise NotImplementedError
 
@@ -65,7 +67,7 @@ class Images(BuiltIn):
     def _fetch(self) -> Path:
         raise InputError("data.dataset: images needs data.path")
 
-    def _lack(self, folder: Path) -> str | None:
+    def _missing(self, folder: Path) -> str | None:
         return None if folders.holds_classes(folder) else "folders train and test"
 
     def _read(self, folder: Path) -> Parts:
@@ -80,27 +82,31 @@ class Published(BuiltIn):
     classes = 10
 
     def _fetch(self) -> Path:
-        home = cache.folder(self.name)
+        cached = cache.folder(self.name)
         if self.url.endswith(cache.ARCHIVES):
-            content = home / "content"
-            if content.is_dir() and all(self._lack(content / nest) for nest in self.nests):
+            content = cached / "content"
+            if content.is_dir() and all(self._missing(content / name) for name in self.subfolders):
                 shutil.rmtree(content)
             if not content.is_dir():
-                cache.unpack(cache.download(self.url, self.md5[0], home), content)
+                cache.unpack(cache.download(self.url, self.md5[0], cached), content)
             return content
         for name, md5 in zip(self.files, self.md5, strict=True):
-            cache.download(self.url + name, md5, home)
-        return home
+            cache.download(self.url + name, md5, cached)
+        return cached
 
-    def _lack(self, folder: Path) -> str | None:
+    def _missing(self, folder: Path) -> str | None:
         return next((name for name in self.files if not idx.find(folder, name)), None)
 
     def _read(self, folder: Path) -> Parts:
-        files = [file for name in self.files if (file := idx.find(folder, name))]
-        parts = folders.read(folder, self.shape) if self._lack(folder) else self._parse(files)
-        if (found := Dataset(*parts).classes) != self.classes:
+        if self._missing(folder):
+            train, test = folders.read(folder, self.shape)
+        else:
+            files = (idx.find(folder, name) for name in self.files)
+            train, test = self._parse([file for file in files if file])
+        found = Dataset(train, test).classes
+        if found != self.classes:
             raise InputError(f"{folder} holds {found} classes, and {self.name} has {self.classes}")
-        return parts
+        return train, test
 
     def _parse(self, files: list[Path]) -> Parts:
         raise NotImplementedError
@@ -121,7 +127,7 @@ class Mnist(Published):
         "t10k-images-idx3-ubyte.gz",
         "t10k-labels-idx1-ubyte.gz",
     )
-    nests: tuple[str, ...] = "MNIST/raw", "raw"
+    subfolders: tuple[str, ...] = "MNIST/raw", "raw"
     shape = 1, 28, 28
     transposed = False
     first_label = 0
@@ -151,13 +157,13 @@ class FashionMnist(Mnist):
         "bef4ecab320f06d8554ea6380940ec79",
         "bb300cfdad3c16e7a12a480ee83cd310",
     )
-    nests = "FashionMNIST/raw", "raw"
+    subfolders = "FashionMNIST/raw", "raw"
     scale = Scale(73.0, 90.0)
     packaged = Path("/usr/share/datasets/fashion-mnist")
 
     def installed(self) -> Path | None:
         """Return the folder of the system's copy, if there is one."""
-        return None if self._lack(self.packaged) else self.packaged
+        return None if self._missing(self.packaged) else self.packaged
 
     def _fetch(self) -> Path:
         return self.installed() or super()._fetch()
@@ -172,7 +178,7 @@ class Kmnist(Mnist):
         "5c965bf0a639b31b8f53240b1b52f4d7",
         "7320c461ea6c1c855c0b718fb2a4b134",
     )
-    nests = "KMNIST/raw", "raw"
+    subfolders = "KMNIST/raw", "raw"
 
 
 class EmnistDigits(Mnist):
@@ -180,7 +186,7 @@ class EmnistDigits(Mnist):
     url = "https://biometrics.nist.gov/cs_links/EMNIST/gzip.zip"
     md5 = ("58c8d27c78d21e728a6bc7b3cc06412e",)
     files = tuple(f"emnist-digits-{name.replace('t10k', 'test')}" for name in Mnist.files)
-    nests = "EMNIST/raw", "EMNIST/raw/gzip", "raw", "gzip"
+    subfolders = "EMNIST/raw", "EMNIST/raw/gzip", "raw", "gzip"
     transposed = True
 
 
@@ -197,14 +203,14 @@ class Cifar10(Published):
     url = "https://www.cs.toronto.edu/~kriz/cifar-10-binary.tar.gz"
     md5 = ("c32a1d4ab5d03f1284b67883e8d87530",)
     files = *(f"data_batch_{number}.bin" for number in range(1, 6)), "test_batch.bin"
-    nests = "cifar-10-batches-bin", "cifar-10-batches-py"
+    subfolders = "cifar-10-batches-bin", "cifar-10-batches-py"
     shape = 3, 32, 32
 
-    def _lack(self, folder: Path) -> str | None:
-        lack = super()._lack(folder)
-        if lack and (folder / "data_batch_1").is_file():
-            return f"{lack}; its batches are pickles, which can run code, so take {self.url}"
-        return lack
+    def _missing(self, folder: Path) -> str | None:
+        missing = super()._missing(folder)
+        if missing and (folder / "data_batch_1").is_file():
+            return f"{missing}; its batches are pickles, which can run code, so take {self.url}"
+        return missing
 
     def _parse(self, files: list[Path]) -> Parts:
         record = np.dtype([("label", np.uint8), ("image", np.uint8, self.shape)])

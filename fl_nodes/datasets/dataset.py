@@ -39,7 +39,8 @@ class Examples:
         # A table's brackets would choose columns, and a list's would fail.
         if hasattr(self.inputs, "__array__") or not hasattr(self.inputs, "shape"):
             object.__setattr__(self, "inputs", np.asarray(self.inputs))
-        labels, shape = np.asarray(self.labels), tuple(self.inputs.shape)
+        labels = np.asarray(self.labels)
+        shape = tuple(self.inputs.shape)
         if labels.ndim != 1 or not len(labels) or len(shape) < 2 or shape[0] != len(labels):
             raise ValueError(f"inputs of shape {shape} do not fit labels of shape {labels.shape}")
         whole = labels.dtype.kind in "biuf" and (labels == labels // 1).all()
@@ -83,7 +84,8 @@ class Dataset:
     scale: Scale | None = None
 
     def __post_init__(self) -> None:
-        if (other := tuple(self.test.inputs.shape[1:])) != self.shape:
+        other = tuple(self.test.inputs.shape[1:])
+        if other != self.shape:
             raise ValueError(f"a training input has the shape {self.shape}, a test input {other}")
 
     @property
@@ -112,7 +114,8 @@ class Dataset:
         count = len(self.train.labels)
         pixels = self.train.read(np.arange(0, count, math.ceil(count / _MEASURED_EXAMPLES)))
         axes = (0, 2, 3) if pixels.ndim == 4 else None
-        mean, deviation = pixels.mean(axes, keepdims=True), pixels.std(axes, keepdims=True)
+        mean = pixels.mean(axes, keepdims=True)
+        deviation = pixels.std(axes, keepdims=True)
         return Scale(mean.astype(np.float32), np.maximum(deviation, 1).astype(np.float32))
 
 

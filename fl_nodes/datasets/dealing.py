@@ -1,4 +1,4 @@
-"""Dealing the training set out: a public validation set, then a private shard for each owner."""
+"""Splitting the training set: a public validation set, then a private shard for each owner."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -17,7 +17,7 @@ _MAX_SAMPLES = 10**7
 
 @dataclass(frozen=True)
 class Shard:
-    """Which training examples someone holds, and the labels that they bear there."""
+    """Which training examples someone holds, and their labels there, some of which may be wrong."""
 
     indices: Indices
     labels: Labels
@@ -53,7 +53,8 @@ def deal(
     holdings: Mapping[str, Holding],
 ) -> tuple[Shard, dict[str, Shard]]:
     """Return the validation set, which no shard overlaps, and the shards."""
-    labels, classes = dataset.train.labels, dataset.classes
+    labels = dataset.train.labels
+    classes = dataset.classes
     sizes = sizes_of(data, seed, owners, holdings)
     require_enough(dataset, data, sizes)
     own_seed = seeds.derive(seed, "partition")
@@ -62,10 +63,10 @@ def deal(
     pool = Pool(rest, labels[rest], data.overlap)
     partition = PARTITION.create(data.partition, own_seed)
     with randomness.seeded(seeds.derive(own_seed, "deal")):
-        dealt = [np.asarray(part) for part in partition.deal(pool, sizes, rng)]
-    _require_fair(dealt, pool, sizes)
+        parts = [np.asarray(part) for part in partition.deal(pool, sizes, rng)]
+    _check_parts(parts, pool, sizes)
     shards = {}
-    for owner, indices in zip(owners, dealt, strict=True):
+    for owner, indices in zip(owners, parts, strict=True):
         holding = holdings.get(owner, Holding())
         levels = data.label_noise if holding.label_noise is None else (holding.label_noise,)
         held = _mislabel(labels[indices], classes, levels, seeds.derive(seed, "noise", owner))
@@ -73,11 +74,11 @@ def deal(
     return Shard(validation, labels[validation]), shards
 
 
-def _require_fair(dealt: Sequence[Indices], pool: Pool, sizes: Sequence[int]) -> None:
-    """A user's partition must keep the promises that bids and scores rest on."""
-    if [part.shape for part in dealt] != [(size,) for size in sizes]:
+def _check_parts(parts: Sequence[Indices], pool: Pool, sizes: Sequence[int]) -> None:
+    """Bids and scores are right only if a user's partition follows these rules."""
+    if [part.shape for part in parts] != [(size,) for size in sizes]:
         raise InputError("data.partition: deal() must give each owner as many as `sizes` says")
-    everything = np.concatenate(dealt)
+    everything = np.concatenate(parts)
     if everything.dtype.kind not in "iu" or not np.isin(everything, pool.indices).all():
         raise InputError("data.partition: deal() must choose among pool.indices")
     if not pool.overlap and np.bincount(everything).max() > 1:

@@ -1,5 +1,6 @@
 """Images in class folders: `train/CLASS/*` and `test/CLASS/*`, classes in order of their names."""
 
+import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -10,12 +11,9 @@ from fl_nodes.datasets.dataset import Examples, Indices
 from flowbid_core.errors import InputError
 from flowbid_core.reading.spelling import printable
 
-# Pillow goes by content, and would hand PostScript under any name to Ghostscript, which runs it.
+# Pillow ignores the suffix, and would pass any PostScript to Ghostscript, which runs it.
 _FORMATS = "PNG", "JPEG", "BMP", "GIF", "PPM", "TIFF", "WEBP"
-_SUFFIXES = (
-    *(".png", ".jpeg", ".jpg", ".jfif", ".bmp", ".gif"),
-    *(".pgm", ".ppm", ".tif", ".tiff", ".webp"),
-)
+_SUFFIX = re.compile(r"\.(png|jpe?g|jfif|bmp|gif|pgm|ppm|tiff?|webp)", re.IGNORECASE)
 _MOST_PIXELS = 4096**2
 _SAMPLED = 50
 
@@ -35,7 +33,8 @@ def read(folder: Path, shape: tuple[int, ...] | None = None) -> tuple[Examples, 
     for part in tops["train"], tops["test"]:
         files, labels = [], []
         for name, own in sorted(_folders_in(part, printable).items()):
-            if (images := _images_in(own)) and name not in classes:
+            images = _images_in(own)
+            if images and name not in classes:
                 raise InputError(f"data.path: {own} is a class that {tops['train']} lacks")
             if not images and part == tops["train"]:
                 raise InputError(f"data.path: {own} has no images ({', '.join(_FORMATS)})")
@@ -48,14 +47,14 @@ def read(folder: Path, shape: tuple[int, ...] | None = None) -> tuple[Examples, 
     return parts[0], parts[1]
 
 
-def _folders_in(folder: Path, spelt: Callable[[str], str]) -> dict[str, Path]:
-    return {spelt(entry.name): entry for entry in visible(folder) if entry.is_dir()}
+def _folders_in(folder: Path, normalise: Callable[[str], str]) -> dict[str, Path]:
+    return {normalise(entry.name): entry for entry in visible(folder) if entry.is_dir()}
 
 
 def _images_in(folder: Path) -> list[Path]:
     images = []
     for entry in visible(folder):
-        if entry.suffix.lower() in _SUFFIXES:
+        if _SUFFIX.fullmatch(entry.suffix):
             images.append(entry)
         elif entry.is_dir() and not entry.is_symlink():
             images += _images_in(entry)
@@ -76,7 +75,8 @@ class _ImageFiles:
         self.shape = len(files), *shape
 
     def __getitem__(self, picked: Indices) -> NDArray[np.uint8]:
-        channels, height, width = shape = self.shape[1:]
+        shape = self.shape[1:]
+        channels, height, width = shape
         images = np.empty((len(picked), *shape), np.uint8)
         for row, index in enumerate(picked):
             image = _decode(self._files[index], channels)

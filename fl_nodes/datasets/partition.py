@@ -57,32 +57,33 @@ class Dirichlet:
         self._alpha = alpha
 
     def deal(self, pool: Pool, sizes: Sequence[int], rng: Generator) -> Sequence[Indices]:
-        stocks = [pool.indices[pool.labels == label] for label in np.unique(pool.labels)]
+        by_class = [pool.indices[pool.labels == label] for label in np.unique(pool.labels)]
         shards = []
         for size in sizes:
-            mix = rng.dirichlet(np.full(len(stocks), self._alpha))
-            counts = _counts(size, mix, np.array([len(stock) for stock in stocks]), rng)
-            wants = list(zip(stocks, counts, strict=True))
+            mix = rng.dirichlet(np.full(len(by_class), self._alpha))
+            counts = _counts(size, mix, np.array([len(examples) for examples in by_class]), rng)
+            wanted = list(zip(by_class, counts, strict=True))
             if pool.overlap:
-                parts = [rng.choice(stock, count, replace=False) for stock, count in wants]
+                parts = [rng.choice(examples, count, replace=False) for examples, count in wanted]
             else:
-                parts = [stock[:count] for stock, count in wants]
-                stocks = [stock[count:] for stock, count in wants]
+                parts = [examples[:count] for examples, count in wanted]
+                by_class = [examples[count:] for examples, count in wanted]
             shards.append(np.concatenate(parts))
         return shards
 
 
 def _counts(size: int, mix: NDArray[np.float64], left: Indices, rng: Generator) -> Indices:
-    """Draw how many of each class to take. What one class cannot supply falls to the others."""
+    """Draw how many of each class to take. What one class lacks comes from the others."""
     counts = np.zeros_like(left)
-    while missing := size - counts.sum():
-        odds = np.where(counts < left, mix + 1e-12, 0)
-        counts = np.minimum(counts + rng.multinomial(missing, odds / odds.sum()), left)
+    while counts.sum() < size:
+        missing = size - counts.sum()
+        weights = np.where(counts < left, mix + 1e-12, 0)
+        counts = np.minimum(counts + rng.multinomial(missing, weights / weights.sum()), left)
     return counts
 
 
 class Shards:
-    """The pool is sorted by class, and each owner gets a few unbroken pieces of it."""
+    """The pool is sorted by class, and each owner gets a few contiguous pieces of it."""
 
     def __init__(self, pieces: Annotated[int, Field(ge=1, le=100)] = 2) -> None:
         self._pieces = pieces
@@ -99,7 +100,8 @@ class Shards:
     ) -> list[Indices]:
         """Lay the pieces out in random order. `places`, from 0 to 1, spread what nobody gets."""
         lengths = ((np.array(sizes)[:, None] + np.arange(self._pieces)) // self._pieces).ravel()
-        order, ends = rng.permutation(len(lengths)), np.empty_like(lengths)
+        order = rng.permutation(len(lengths))
+        ends = np.empty_like(lengths)
         skipped = np.sort(places) * (len(by_class) - lengths.sum())
         ends[order] = np.cumsum(lengths[order]) + skipped.astype(np.int64)
         pieces = [by_class[end - length : end] for end, length in zip(ends, lengths, strict=True)]

@@ -82,7 +82,7 @@ class Group(Section):
         return self
 
     @model_serializer(mode="wrap")
-    def _briefly(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
+    def _save_stated(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
         return {key: value for key, value in dump(self).items() if value is not None}
 
 

@@ -1,4 +1,4 @@
-"""A population as a CSV file: a row for each owner, or with `count` for several alike."""
+"""A population as a CSV file: a row for each owner, or with `count` for several equal ones."""
 
 import re
 from pathlib import Path
@@ -17,8 +17,15 @@ _KEYS = {key: key for key in Group.model_fields} | {
     "behavior": "behaviour",
 }
 # Small enough that the scenario which a run saves, with every row written out, can be read back.
-_FORM = Form("population", "cost,speed,noise", _KEYS, (), most_rows=MOST_OWNERS, most_mib=16)
-_FOR_PEOPLE = re.compile(r"(note|comment|remark)s?")
+_FORM = Form(
+    kind="population",
+    example="cost,speed,noise",
+    known=_KEYS,
+    required=(),
+    most_rows=MOST_OWNERS,
+    most_mib=16,
+)
+_NOTES = re.compile(r"(note|comment|remark)s?")
 
 
 def read_groups(path: Path) -> Groups:
@@ -26,9 +33,10 @@ def read_groups(path: Path) -> Groups:
     sheet = read_sheet(path, _FORM)
     columns: dict[str, list[str]] = {}
     for name, cells in sheet.cells.items():
-        if _FOR_PEOPLE.fullmatch(name):
+        if _NOTES.fullmatch(name):
             continue
-        if not (key := _KEYS.get(fold(name))):
+        key = _KEYS.get(fold(name))
+        if not key:
             hint = suggest(name, Group.model_fields)
             raise InputError(f"{path}: the header has an unknown column {name[:40]!r}; {hint}")
         if key in columns:

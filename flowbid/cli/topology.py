@@ -32,13 +32,13 @@ def topology(
             help="A parameter of a generator or class, or a setting of a scenario. Repeatable.",
         ),
     ] = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print the figures as JSON.")] = False,
+    as_json: Annotated[bool, typer.Option("--json", help="Print the statistics as JSON.")] = False,
     draw: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Draw it as .svg, .png or .pdf.")
     ] = None,
 ) -> None:
     """Describe a network and list its switches, or draw it."""
-    from topology.figures import figures_of
+    from topology.summary import summarise
 
     if draw and draw.suffix.lower() not in _PICTURES:
         raise InputError(f"--draw {draw}: the name should end in {' or '.join(_PICTURES)}")
@@ -46,16 +46,16 @@ def topology(
         raise InputError(f"--draw {draw}: there is no folder {draw.parent}")
     whole, network = _load(name, overrides or [])
     used = whole.largest_part()
-    figures = figures_of(whole, network)
+    summary = summarise(whole, network)
     if draw:
         from flowbid.report.export import picture
-        from topology.chart import chart
+        from topology.drawing.chart import chart
 
         draw.write_bytes(picture(chart(used, network), draw.suffix.lower()))
     if as_json:
-        print(json.dumps(figures))
+        print(json.dumps(summary))
         return
-    print(*_in_words(figures), sep="\n")
+    print(*_in_words(summary), sep="\n")
     if draw:
         print(f"Drawn in {draw}")
     else:
@@ -76,12 +76,13 @@ def _load(name: str, overrides: list[str]) -> tuple[Graph, Network | None]:
     return catalog.load(loader.load("demo", [named, *changes]).network.topology), None
 
 
-def _in_words(figures: dict[str, Any]) -> list[str]:
-    used, degrees = figures["used"], figures["used"]["degrees"]
+def _in_words(summary: dict[str, Any]) -> list[str]:
+    used = summary["used"]
+    degrees = used["degrees"]
     diameter = "not computed at this size" if used["diameter"] is None else used["diameter"]
     return [
-        f"{figures['name']}: {figures['switches']} switches, {figures['links']} links",
-        *(f"Note: {note}" for note in figures["notes"]),
+        f"{summary['name']}: {summary['switches']} switches, {summary['links']} links",
+        *(f"Note: {note}" for note in summary["notes"]),
         f"Diameter in hops: {diameter}",
         f"Links at a switch: {degrees['least']} to {degrees['most']}, mean {degrees['mean']:.2f}",
         f"Switches with coordinates: {used['with_coordinates']} of {used['switches']}",
@@ -97,12 +98,14 @@ def _list_switches(graph: Graph, network: Network | None) -> None:
     else:
         hosts = [(name, place.switch) for name, place in graph.edge.items() if name != place.switch]
     at: dict[str, list[str]] = {switch: [] for switch in graph.switches}
-    for host, switch in hosts:
-        at[switch].append(host)
-    columns = "switch|label|neighbours" + "|hosts" * bool(hosts)
-    rows = (
-        (name, switch.label, " ".join(graph.neighbours[name]), *[" ".join(at[name])] * bool(hosts))
-        for name, switch in graph.switches.items()
-    )
+    for host, switch_name in hosts:
+        at[switch_name].append(host)
+    columns = "switch|label|neighbours|hosts" if hosts else "switch|label|neighbours"
+    rows = []
+    for name, switch in graph.switches.items():
+        row = [name, switch.label, " ".join(graph.neighbours[name])]
+        if hosts:
+            row.append(" ".join(at[name]))
+        rows.append(row)
     print()
     tables.console().print(tables.table("", columns, rows, columns))

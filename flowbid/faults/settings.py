@@ -22,7 +22,7 @@ Owners = Annotated[Several[str], Field(min_length=1)]
 
 
 class Fault(Section):
-    """One thing that happens in a round, so long `after` its models have begun to leave."""
+    """One thing that happens in a round."""
 
     round: PositiveInt = Field(
         description="The round in which it happens. A forward market's warm-up counts."
@@ -92,7 +92,8 @@ class Fault(Section):
 
     @model_validator(mode="after")
     def _check_kind(self) -> Self:
-        if len(keys := self._keys()) != 1:
+        keys = self._keys()
+        if len(keys) != 1:
             given = f"has {' and '.join(keys)}" if keys else "has none"
             raise ValueError(f"an event takes one of {', '.join(_KEYS)}; this {given}")
         stated = {"bandwidth": "bandwidth" in self.model_fields_set, "by": self.by is not None}

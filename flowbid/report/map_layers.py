@@ -6,7 +6,7 @@ from flowbid.report.map_layout import MapLayout
 from flowbid.report.market import report_of
 from flowbid.report.plots import INK, RED, SOFT, layer, tips
 from flowbid.report.subject import Subject
-from topology.chart import AT, FONT_SIZE, TO
+from topology.drawing.chart import AT, FONT_SIZE, TO
 
 _LOADS = ["#a6cee8", "#3d8fc6", "#14467f", "#0a1a3c"]
 _EVERY = "all"

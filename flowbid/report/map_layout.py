@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from topology import chart
-from topology.arrangement import Point, arrange
+from topology.drawing import chart
+from topology.drawing.layout import Point, arrange
 from topology.network import Network
 
 MOST_OWNERS = 1000

@@ -17,9 +17,16 @@ from flowbid_core.settings import validate
 BUILT_IN = {file.stem: file for file in sorted(Path(__file__).parents[1].glob("scenarios/*.yaml"))}
 _MOST_MIB = 32
 _PLUGINS = (
-    *("topology", "planner"),
-    *("dataset", "partition", "model", "trainer", "aggregator"),
-    *("mechanism", "strategy", "bidders"),
+    "topology",
+    "planner",
+    "dataset",
+    "partition",
+    "model",
+    "trainer",
+    "aggregator",
+    "mechanism",
+    "strategy",
+    "bidders",
 )
 _NAMING_FILES = *_PLUGINS, "use", "apps"
 _PATHS = ("data", "path"), ("", "population")
@@ -43,7 +50,7 @@ def read(name: str, built_in: Mapping[str, Path], kind: str) -> tuple[Path, Any]
     """Find a YAML file by its path or its built-in name, and return the path and its values."""
     path = locate(name, built_in)
     if not os.path.exists(path):
-        hint = suggest(name, [*built_in, *_beside(path)])
+        hint = suggest(name, [*built_in, *_yaml_files_near(path)])
         raise InputError(f"there is no {kind} {name}; {hint}")
     return path, yaml_text.parse(read_bytes(path, kind, _MOST_MIB), name)
 
@@ -71,20 +78,21 @@ def anchored(value: Any, folder: Path, heading: object = "", key: object = "") -
     return value
 
 
-def _beside(path: Path) -> list[str]:
+def _yaml_files_near(path: Path) -> list[str]:
     return [str(path.parent / name) for name in glob.glob("*.y*ml", root_dir=path.parent)]
 
 
 def _override(values: dict[str, Any], override: str) -> None:
     path, equals, text = override.partition("=")
-    *sections, last = keys = path.strip().split(".")
+    keys = path.strip().split(".")
     if not equals or not all(keys) or not path.isprintable() or len(keys) > yaml_text.DEEPEST:
         raise InputError(f"--set {override}: expected key.path=value")
-    for key in sections:
+    for key in keys[:-1]:
         section = values.get(key)
         if isinstance(section, str) and key in _PLUGINS:
             section = {"use": section}
         if section is not None and not isinstance(section, dict):
             raise InputError(f"--set {override}: {key} is a value, and has no keys")
-        values[key] = values = section or {}
-    values[last] = yaml_text.parse(text, f"--set {override}")
+        values[key] = section or {}
+        values = values[key]
+    values[keys[-1]] = yaml_text.parse(text, f"--set {override}")

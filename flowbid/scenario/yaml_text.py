@@ -1,8 +1,8 @@
 """YAML as plain data: a tree of mappings, lists and scalars, of bounded depth and size.
 
 libyaml parses, and the values are built here from its events. PyYAML's own loader reads Norway's
-`NO` as false and `5e-2` as text, and lets a repeated key hide the first. It and ruamel.yaml both
-read the label `007` as 7 and `2024-05-01` as a date, and set aliases no limit.
+`NO` as false and `5e-2` as text, lets a repeated key hide the first, and sets aliases no limit.
+It and ruamel.yaml both read the label `007` as 7, and `2024-05-01` as a date.
 """
 
 import math
@@ -30,7 +30,7 @@ _WORDS: dict[str, object] = {
 }
 _STANDARD = "tag:yaml.org,2002:"
 _TAGS = {None, *(_STANDARD + tag for tag in ("map", "seq", "str", "int", "float", "bool", "null"))}
-_ZERO_LED = re.compile(r"0[0-9]+")  # as a label, 007 is not 7
+_LEADING_ZERO = re.compile(r"0[0-9]+")  # as a label, 007 is not 7
 _IN_ANOTHER_BASE = re.compile(r"0x[0-9a-fA-F]{1,32}|0o[0-7]{1,32}")
 _NO_BREAK = "\N{NO-BREAK SPACE}"  # text from a web page has them, and YAML takes them for letters
 
@@ -107,7 +107,9 @@ class _Builder:
         return value
 
     def _members(self) -> Iterator[Any]:
-        while not isinstance(event := next(self._events), yaml.CollectionEndEvent):
+        for event in self._events:
+            if isinstance(event, yaml.CollectionEndEvent):
+                return
             yield event
 
     def _mapping(self, depth: int) -> dict[object, object]:
@@ -155,7 +157,7 @@ def _scalar_of(event: Any) -> object:
 def _scalar(text: str) -> object:
     if text.lower() in _WORDS:
         return _WORDS[text.lower()]
-    if text[0].isalpha() or _ZERO_LED.fullmatch(text):
+    if text[0].isalpha() or _LEADING_ZERO.fullmatch(text):
         return text
     if _IN_ANOTHER_BASE.fullmatch(text):
         return int(text, 0)

@@ -1,6 +1,7 @@
 """Reading a setting as people spell it (`Tree`, `"1e3"`, `5%`), as far as its type makes it plain.
 
-This comes before pydantic's own validation, to which anything else is passed on unchanged.
+This adds what pydantic's own coercion lacks. That takes `true` for the count 1 and `2.000` for 2,
+and refuses `Tree`, `5%`, `None`, and `"1e3"` for an integer. Anything else goes to it unchanged.
 """
 
 import math
@@ -17,13 +18,15 @@ from flowbid_core.reading import spelling
 from flowbid_core.reading.files import expanded
 
 NO_COMMAS = "write a number as 1500 or 1.5, with no comma, and a list as [1, 5]"
-_LONGEST_PATH, _LONGEST_NAME = 4000, 255
-_LARGEST_WHOLE, _LARGEST = 2**63 - 1, 1e30  # so that arrays hold them, and powers stay finite
+_LONGEST_PATH = 4000
+_LONGEST_NAME = 255
+_LARGEST_WHOLE = 2**63 - 1  # so that an array can hold it
+_LARGEST = 1e30  # so that its powers stay finite
 
 
 @dataclass(frozen=True)
 class FieldParser:
-    """What a field takes, be it alone, in a range or in a list."""
+    """What a field takes, whether alone, in a range or in a list."""
 
     types: frozenset[object]
     choices: tuple[str, ...]
@@ -36,14 +39,16 @@ class FieldParser:
         types = {part for part in parts if isinstance(part, type)}
         types |= {type(literal) for literal in literals if not isinstance(literal, str)}
         return cls(
-            frozenset(types),
-            tuple(literal for literal in literals if isinstance(literal, str)),
-            any(getattr(part, bound, None) == 1 for part in parts for bound in ("le", "lt")),
+            types=frozenset(types),
+            choices=tuple(literal for literal in literals if isinstance(literal, str)),
+            fraction=any(
+                getattr(part, bound, None) == 1 for part in parts for bound in ("le", "lt")
+            ),
         )
 
     def read(self, value: object) -> object:
         if self.types & {Any, object}:
-            return spelling.settled(value)
+            return spelling.with_plain_floats(value)
         if isinstance(value, list):
             return [self.read(item) for item in value]
         if isinstance(value, str) and str not in self.types:
@@ -68,7 +73,8 @@ class FieldParser:
         if self.types & {int, float}:
             if spelling.COMMA_IN_NUMBER.match(text):
                 raise ValueError(f"{given!r} is ambiguous; {NO_COMMAS}")
-            if (number := spelling.number(text)) is not None:
+            number = spelling.number(text)
+            if number is not None:
                 return number
             if self.fraction and text.endswith("%"):
                 percent = spelling.number(text[:-1].rstrip())
@@ -87,6 +93,7 @@ def _path(text: str) -> str:
     names = os.fsencode(text).split(b"/")
     if len(text) > _LONGEST_PATH or max(map(len, names)) > _LONGEST_NAME:
         raise ValueError("the path is too long")
-    if (path := expanded(text)).parts[:1] and path.parts[0].startswith("~"):
+    path = expanded(text)
+    if str(path).startswith("~"):
         raise ValueError(f"{path.parts[0]} is no user's home folder")
-    return str(path)  # which validation from JSON insists on
+    return str(path)  # since validation from JSON takes no Path

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterable
 
-_PARTING = re.compile(r"[\s_\-\N{HYPHEN}-\N{EM DASH}]")
+_SEPARATOR = re.compile(r"[\s_\-\N{HYPHEN}-\N{EM DASH}]")
 _DIGITS = r"[0-9]{1,99}(?:_[0-9]{1,3}){0,33}"
 _WHOLE = re.compile(rf"[-+]?{_DIGITS}")
 _REAL = re.compile(rf"[-+]?(?:{_DIGITS}(?:\.(?:{_DIGITS})?)?|\.{_DIGITS})(?:[eE][-+]?[0-9]+)?")
@@ -22,24 +22,27 @@ class Doubtful(float):
         return f"{self:.3f} may be {self:g} or {self:g}000; write either"
 
 
-def settled(value: object) -> object:
-    """Return a value with plain floats for doubtful ones, where no type says what they count."""
+def with_plain_floats(value: object) -> object:
+    """Return a value with plain floats for ambiguous ones, where no type says what they count."""
     if isinstance(value, dict):
-        return {key: settled(own) for key, own in value.items()}
+        return {key: with_plain_floats(own) for key, own in value.items()}
     if isinstance(value, list):
-        return [settled(item) for item in value]
+        return [with_plain_floats(item) for item in value]
     return float(value) if isinstance(value, Doubtful) else value
 
 
 def fold(name: str) -> str:
     """Return what `Fashion-MNIST`, `fashion_mnist` and `FashionMNIST` have in common."""
-    return _PARTING.sub("", unicodedata.normalize("NFKC", name)).casefold()
+    return _SEPARATOR.sub("", unicodedata.normalize("NFKC", name)).casefold()
 
 
 def respell(name: str, choices: Iterable[str]) -> str:
     """Return the choice of which `name` is a spelling, or else `name`."""
-    known, folded = list(choices), fold(name)
-    return name if name in known else next((c for c in known if fold(c) == folded), name)
+    known = list(choices)
+    if name in known:
+        return name
+    folded = fold(name)
+    return next((choice for choice in known if fold(choice) == folded), name)
 
 
 def number(text: str) -> int | float | None:

@@ -86,7 +86,7 @@ def test_an_option_that_is_no_text_is_refused(change):
         loader.load("demo", [change])
 
 
-def test_a_number_with_three_zeros_stays_no_kind_of_its_own():
+def test_a_number_with_three_zeros_becomes_a_plain_float():
     changes = "training.learning_rate=1.000", "training.trainer={use: fedprox, mu: 1.000}"
     training = loader.load("demo", changes).training
     assert type(training.learning_rate) is type(training.trainer["mu"]) is float
@@ -98,14 +98,14 @@ def test_a_place_as_people_spell_it():
     assert {experiment.network.hosts["c1"].switch for experiment in placed} == {"s1"}
 
 
-def test_aliases_are_copies_and_a_merge_yields_to_the_keys_beside_it():
+def test_aliases_are_copies_and_the_keys_beside_a_merge_override_it():
     text = b"a: &a {x: [1], y: 2}\nb: {y: 3, <<: [*a, {x: 0, z: 007}]}"
     values = yaml_text.parse(text, "s.yaml")
     assert values["b"] == {"x": [1], "y": 3, "z": "007"}
     assert values["b"]["x"] is not values["a"]["x"]
 
 
-def test_paths_survive_the_way_to_the_sandbox(tmp_path):
+def test_paths_are_the_same_in_the_sandbox(tmp_path):
     scenario = load(tmp_path, "data: {path: here}\nnetwork: {apps: a.py}\npopulation: a.tsv")
     assert scenario.population == tmp_path / "a.tsv"
     assert Scenario.model_validate_json(scenario.model_dump_json()) == scenario

@@ -7,13 +7,13 @@ from typer.testing import CliRunner
 from flowbid.cli.main import app
 from flowbid_core.errors import InputError
 from topology import catalog
-from topology.arrangement import arrange
-from topology.chart import chart, graph_of
+from topology.drawing.chart import chart, graph_of
+from topology.drawing.layout import arrange
 from topology.placement import place
 from topology.settings import Layout
 
 LABEL = "<b>[red]R&D"
-PARTED = f"""graph [
+DISCONNECTED = f"""graph [
   node [ id 0 label "{LABEL}" ] node [ id 1 ] node [ id 2 ] node [ id 3 ] node [ id 4 ]
   edge [ source 0 target 1 ] edge [ source 1 target 0 ] edge [ source 1 target 2 ]
   edge [ source 3 target 4 ]
@@ -23,7 +23,7 @@ PARTED = f"""graph [
 @pytest.fixture
 def topology(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    (tmp_path / "parted.gml").write_text(PARTED)
+    (tmp_path / "parted.gml").write_text(DISCONNECTED)
     return lambda *words: (
         CliRunner().invoke(app, ["topology", *words], catch_exceptions=False).stdout
     )

@@ -61,7 +61,7 @@ def test_geographic_delay_is_the_great_circle_in_fibre():
     assert placed.notes == ()
 
 
-def test_a_switch_without_coordinates_lies_amid_its_neighbours_across_the_date_line():
+def test_a_switch_without_coordinates_lies_among_its_neighbours_across_the_date_line():
     switches = {"a": {"latitude": 0, "longitude": 171}, "c": {"latitude": 0, "longitude": -171}}
     links = [["a", "b"], ["b", "c"], ["c", "d"]]
     placed = network(topology={"links": links, "switches": switches}, core={"delay": "geographic"})
@@ -78,7 +78,7 @@ def test_owners_draw_their_cores_by_the_seed():
     assert network().hosts["o1"].cpu is None
 
 
-def test_each_stream_has_two_hosts_on_clean_links():
+def test_each_stream_has_two_hosts_on_links_without_conditions():
     placed = network(background=[STREAM | {"count": 2}], access={"loss": "1%"})
     assert [(s.source, s.sink, s.low, s.high) for s in placed.background] == [
         ("b1", "b2", 20e6, 49e6),
@@ -102,7 +102,7 @@ def test_a_heading_with_nothing_under_it():
     assert network(links=None, background=None, cpu=None) == network()
 
 
-def test_settings_and_network_survive_the_trip_to_another_process():
+def test_settings_and_network_are_the_same_in_another_process():
     settings = layout(
         access={"up": {"bandwidth": "unlimited"}, "loss": "0.1%"},
         links=[{"host": "c1", "delay": "1ms"}, {"between": ["a", "b"], "back": {"loss": "1%"}}],

@@ -137,7 +137,7 @@ def test_opposite_arcs_are_one_link_with_a_speed_each_way(saved):
     assert graph.speeds == {("s1", "s2"): 1e9, ("s2", "s1"): 0.5e9}
 
 
-def test_a_label_cannot_drive_a_terminal(saved):
+def test_a_label_cannot_control_a_terminal(saved):
     graph = catalog.load(saved(GML.replace("Island", "\x1b[2J&#27;")))
     assert graph.switches["s3"].label == "[2J"
 

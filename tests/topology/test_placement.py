@@ -28,12 +28,12 @@ def test_owners_are_spread_evenly_and_by_the_seed():
 
 
 def test_consumers_take_the_given_places_in_turn_or_a_switch_each():
-    def homes(**settings):
+    def consumer_switches(**settings):
         placed = network(consumers=("c1", "c2", "c3"), **settings)
         return [placed.hosts[consumer].switch for consumer in placed.consumers]
 
-    assert homes(consumers_at=["s2", "s9"]) == ["s2", "s9", "s2"]
-    assert len(set(homes())) == 3
+    assert consumer_switches(consumers_at=["s2", "s9"]) == ["s2", "s9", "s2"]
+    assert len(set(consumer_switches())) == 3
 
 
 def test_addresses_are_distinct():
@@ -65,7 +65,7 @@ def test_owners_go_where_they_are_told():
     settings = Layout(owners_at=["Denver", "Houston"])
     placed = place(settings, ("c1",), 5, 0, owner_places={"o2": "New York"})
     assert placed.hosts["o2"].switch == "s1"
-    homes = Counter(placed.hosts[owner].switch for owner in placed.owners)
-    assert homes == {"s1": 1, "s7": 2, "s9": 2}
+    consumer_switches = Counter(placed.hosts[owner].switch for owner in placed.owners)
+    assert consumer_switches == {"s1": 1, "s7": 2, "s9": 2}
     with pytest.raises(InputError, match=r"the place of o1: .* has no place 'Paris'"):
         place(settings, ("c1",), 5, 0, owner_places={"o1": "Paris"})

@@ -31,7 +31,7 @@ def test_what_cannot_be_reached_is_left_out():
     assert routes.background_by_hop(network).keys() == {("b3", "s4"), ("s4", "s5"), ("s5", "b4")}
 
 
-def test_a_path_is_empty_where_there_is_no_way():
+def test_a_path_is_empty_where_there_is_none():
     paths = routes.ShortestPaths(without({"s1", "s2"}, {"s1", "s3"}, {"o2", "s1"}))
     assert [paths.connected("c1", owner) for owner in ("o1", "o2", "o3")] == [True, False, False]
     assert paths.route("c1", "o2") == paths.route("c1", "o3") == ()

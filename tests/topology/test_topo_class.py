@@ -73,7 +73,7 @@ def test_an_option_that_cannot_be_applied_is_left_out_only_on_request(topo):
     assert catalog.load({"use": use, "ignore": "max_queue_size"}).links == (("s1", "s2"),)
 
 
-def test_a_misspelt_parameter_is_not_swallowed(topo):
+def test_a_misspelt_parameter_is_refused(topo):
     with pytest.raises(InputError, match="sise: unknown key; did you mean size"):
         catalog.load({"use": topo("pass"), "sise": 2})
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from flowbid_core.errors import InputError
 from flowbid_core.reading.files import read_bytes, read_text
 from topology import geography
-from topology.graph import Draft, Graph, Node, check_size
+from topology.graph import Graph, GraphBuilder, Node, check_size
 from topology.network import Hop
 from topology.sources import gml, graphml
 from topology.sources.graph_file import Attributes, GraphFile
@@ -30,12 +30,12 @@ def read(path: Path) -> Graph:
         for node, values in parsed.nodes.items()
         if values.get("isgroup") != "1" or node in linked
     }
-    draft = Draft(path.stem, nodes)
+    builder = GraphBuilder(path.stem, nodes)
     # In the order of the nodes, so that ports and routes are the same from either format.
     rank = {node: index for index, node in enumerate(nodes)}
     for a, b, _ in sorted(parsed.edges, key=lambda edge: sorted((rank[edge[0]], rank[edge[1]]))):
-        draft.link(a, b)
-    return draft.finish(speeds=_speeds(parsed, draft.names))
+        builder.link(a, b)
+    return builder.finish(speeds=_speeds(parsed, builder.names))
 
 
 def _parse(path: Path) -> GraphFile:

@@ -10,7 +10,7 @@ from pydantic import BeforeValidator, Field
 from flowbid_core import seeds
 from flowbid_core.errors import InputError, suggest
 from flowbid_core.settings import Section
-from topology.graph import Draft, Graph, Node, Place, check_size
+from topology.graph import Graph, GraphBuilder, Node, Place, check_size
 from topology.link_settings import Ends, TwoWayChanges
 
 
@@ -33,11 +33,11 @@ class FatTree(Generator):
         cores = [f"core{i}-{j}" for i in half for j in half]
         aggregation = [f"agg{pod}-{i}" for pod in pods for i in half]
         edges = [f"edge{pod}-{i}" for pod in pods for i in half]
-        draft = _draft("fat-tree", [*cores, *aggregation, *edges])
+        builder = _builder("fat-tree", [*cores, *aggregation, *edges])
         for pod, i, j in itertools.product(pods, half, half):
-            draft.link(f"core{i}-{j}", f"agg{pod}-{i}")
-            draft.link(f"agg{pod}-{i}", f"edge{pod}-{j}")
-        return draft.finish(edge=_places(draft, edges))
+            builder.link(f"core{i}-{j}", f"agg{pod}-{i}")
+            builder.link(f"agg{pod}-{i}", f"edge{pod}-{j}")
+        return builder.finish(edge=_places(builder, edges))
 
 
 class LeafSpine(Generator):
@@ -49,10 +49,10 @@ class LeafSpine(Generator):
     def generate(self) -> Graph:
         spines = [f"spine{n}" for n in range(1, self.spines + 1)]
         leaves = [f"leaf{n}" for n in range(1, self.leaves + 1)]
-        draft = _draft("leaf-spine", [*spines, *leaves])
+        builder = _builder("leaf-spine", [*spines, *leaves])
         for spine, leaf in itertools.product(spines, leaves):
-            draft.link(spine, leaf)
-        return draft.finish(edge=_places(draft, leaves))
+            builder.link(spine, leaf)
+        return builder.finish(edge=_places(builder, leaves))
 
 
 class CloudEdge(Generator):
@@ -67,12 +67,12 @@ class CloudEdge(Generator):
         check_size("cloud-edge", self.regions * self.edges, 0)
         regions = {r: f"region{r}" for r in range(1, self.regions + 1)}
         edges = {f"edge{r}-{n}": regions[r] for r in regions for n in range(1, self.edges + 1)}
-        draft = _draft("cloud-edge", ["cloud", *regions.values(), *edges])
+        builder = _builder("cloud-edge", ["cloud", *regions.values(), *edges])
         for region in regions.values():
-            draft.link("cloud", region, self.wan.layers)
+            builder.link("cloud", region, self.wan.layers)
         for edge, region in edges.items():
-            draft.link(region, edge, self.metro.layers)
-        return draft.finish(edge=_places(draft, edges), centre=draft.names["cloud"])
+            builder.link(region, edge, self.metro.layers)
+        return builder.finish(edge=_places(builder, edges), centre=builder.names["cloud"])
 
 
 class Random(Generator):
@@ -86,7 +86,8 @@ class Random(Generator):
     seed: Annotated[int, Field(ge=0)] = 0
 
     def generate(self) -> Graph:
-        size, wanted = self.switches, round(self.switches * self.degree / 2)
+        size = self.switches
+        wanted = round(size * self.degree / 2)
         if not size - 1 <= wanted <= size * (size - 1) // 2:
             raise InputError(
                 f"network.topology.degree: {size} connected switches have a mean degree "
@@ -98,10 +99,10 @@ class Random(Generator):
         while len(links) < wanted:
             a, b = sorted(rng.sample(range(size), 2))
             links.add((a, b))
-        draft = Draft("random", dict.fromkeys(range(size), Node("")))
+        builder = GraphBuilder("random", dict.fromkeys(range(size), Node("")))
         for a, b in sorted(links):
-            draft.link(a, b)
-        return draft.finish()
+            builder.link(a, b)
+        return builder.finish()
 
 
 class InlineLink(TwoWayChanges):
@@ -113,30 +114,31 @@ class Coordinates(Section):
     longitude: Annotated[float, Field(ge=-180, le=180)]
 
 
-def _spell_out(link: Any) -> Any:
+def _as_link(link: Any) -> Any:
     return link if isinstance(link, dict | InlineLink) else {"between": link}
 
 
 class Inline(Generator):
     """Links between named switches. `switches` may give coordinates, or a lone switch."""
 
-    links: tuple[Annotated[InlineLink, BeforeValidator(_spell_out)], ...] = ()
+    links: tuple[Annotated[InlineLink, BeforeValidator(_as_link)], ...] = ()
     switches: dict[str, Coordinates | None] = Field(default_factory=dict)
 
     def generate(self) -> Graph:
         names = dict.fromkeys(end for link in self.links for end in link.between)
-        if names and (unlinked := [name for name in self.switches if name not in names]):
+        unlinked = [name for name in self.switches if name not in names]
+        if names and unlinked:
             hint = suggest(unlinked[0], names)
             raise InputError(f"network.topology.switches: no link reaches {unlinked[0]!r}; {hint}")
         positions = {name: (c.longitude, c.latitude) for name, c in self.switches.items() if c}
         nodes = {name: Node(name, positions.get(name)) for name in names or self.switches}
-        draft = Draft("inline", nodes)
+        builder = GraphBuilder("inline", nodes)
         for link in self.links:
             a, b = link.between
             if a == b:
                 raise InputError(f"network.topology.links: {a!r} is joined to itself")
-            draft.link(a, b, link.layers)
-        return draft.finish()
+            builder.link(a, b, link.layers)
+        return builder.finish()
 
 
 GENERATORS: dict[str, type[Generator]] = {
@@ -148,9 +150,9 @@ GENERATORS: dict[str, type[Generator]] = {
 }
 
 
-def _draft(name: str, labels: Sequence[str]) -> Draft:
-    return Draft(name, {label: Node(label) for label in labels})
+def _builder(name: str, labels: Sequence[str]) -> GraphBuilder:
+    return GraphBuilder(name, {label: Node(label) for label in labels})
 
 
-def _places(draft: Draft, labels: Iterable[str]) -> dict[str, Place]:
-    return {draft.names[label]: Place(draft.names[label]) for label in labels}
+def _places(builder: GraphBuilder, labels: Iterable[str]) -> dict[str, Place]:
+    return {builder.names[label]: Place(builder.names[label]) for label in labels}

@@ -1,7 +1,7 @@
 """GML as it is published.
 
-networkx refuses parallel links in a file that does not declare them, as a third of the Topology Zoo
-has them. It also fails on yEd's labels of several lines, and reads `1e+09` as 1.
+networkx refuses parallel links unless the file declares them, and so over a third of the Topology
+Zoo. It also fails on yEd's labels of several lines, and reads `1e+09` as 1.
 """
 
 import html

@@ -8,9 +8,9 @@ from pathlib import Path
 import topohub
 
 from topology import geography
-from topology.graph import Draft, Graph, Node
+from topology.graph import Graph, GraphBuilder, Node
 
-# Their positions lie on a plane, though some of them would pass for degrees.
+# Their positions lie on a plane, though some of them look like degrees.
 _NOT_ON_EARTH = "gabriel/", "sndlib/india35"
 
 
@@ -26,7 +26,7 @@ def read(name: str) -> Graph:
     if name.startswith(_NOT_ON_EARTH) or None in positions.values():
         positions = {}
     nodes = {n["id"]: Node(n.get("name") or "", positions.get(n["id"])) for n in source["nodes"]}
-    draft = Draft(name, nodes)
+    builder = GraphBuilder(name, nodes)
     for edge in source["edges"]:
-        draft.link(edge["source"], edge["target"])
-    return draft.finish()
+        builder.link(edge["source"], edge["target"])
+    return builder.finish()

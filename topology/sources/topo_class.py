@@ -15,17 +15,17 @@ from flowbid_core import randomness
 from flowbid_core.errors import InputError, blamed_on, suggest
 from flowbid_core.plugins import PluginSpec, Slot, signature_of
 from flowbid_core.settings import Section, Several, validate
-from topology.graph import Draft, Graph, Node, Place
+from topology.graph import Graph, GraphBuilder, Node, Place
 from topology.link_settings import Changes, Layer
 
 _KEY = "network.topology"
 
 # Options of TCLink and CPULimitedHost that would change a result, and have no counterpart here.
 _UNSUPPORTED = "max_queue_size", "latency_ms", "enable_ecn", "enable_red", "speedup", "cores"
-_CONDITIONED = "Link", "TCLink", "TCULink", "OVSLink", "TCIntf", "CPULimitedHost"
+_CLASSES_WITH_CONDITIONS = "Link", "TCLink", "TCULink", "OVSLink", "TCIntf", "CPULimitedHost"
 
 
-class _Reading(Section):
+class _ReaderOptions(Section):
     ignore: Several[str] = ()
 
 
@@ -46,34 +46,35 @@ _TOPO = _TopoSlot(_KEY, ("switches", "hosts", "links", "nodeInfo"), {})
 
 def read(use: str, parameters: Mapping[str, Any]) -> Graph:
     given = dict(parameters)
-    ignored = validate(_Reading, {"ignore": given.pop("ignore", [])}, _KEY).ignore
+    ignored = validate(_ReaderOptions, {"ignore": given.pop("ignore", [])}, _KEY).ignore
     topo = _TOPO.create({"use": use} | given)
     name = type(topo).__name__
-    draft = Draft(name, {switch: Node(str(switch)) for switch in topo.switches()})
+    builder = GraphBuilder(name, {switch: Node(str(switch)) for switch in topo.switches()})
     hosts = dict.fromkeys(topo.hosts())
     places: dict[str, Place] = {}
     for a, b, options in topo.links(withInfo=True):
         where = f"{name}, link {a}-{b}"
-        options = _bound(options, "cls", ignored, where)
-        there, back = (_end(options, end, ignored, where) for end in "12")
+        options = _with_bound_options(options, "cls", ignored, where)
+        there, back = (_end_conditions(options, end, ignored, where) for end in "12")
         if b in hosts:
-            a, b, there, back = b, a, back, there
-        if a in draft.names and b in draft.names:
-            draft.link(a, b, (there, back))
-        elif a in hosts and b in draft.names and a not in places:
+            a, b = b, a
+            there, back = back, there
+        if a in builder.names and b in builder.names:
+            builder.link(a, b, (there, back))
+        elif a in hosts and b in builder.names and a not in places:
             host = f"{name}, host {a}"
-            info = _applicable(_bound(topo.nodeInfo(a), "cls", ignored, host), ignored, host)
-            cpu = _cores(info, name)
-            places[a] = Place(draft.names[b], there, back, cpu)
+            info = _with_bound_options(topo.nodeInfo(a), "cls", ignored, host)
+            cpu = _cores(_applicable(info, ignored, host), name)
+            places[a] = Place(builder.names[b], up=there, down=back, cpu=cpu)
         else:
             raise InputError(f"{where}: a link joins two switches, or a host to its one switch")
     if unlinked := [host for host in hosts if host not in places]:
         raise InputError(f"{name}: host {unlinked[0]} has no link")
-    return draft.finish(edge={str(host): places[host] for host in hosts})
+    return builder.finish(edge={str(host): places[host] for host in hosts})
 
 
 def _check_parameters(cls: type, given: Mapping[str, Any]) -> None:
-    """Refuse what no method takes by name, since `**opts` would swallow a misspelling."""
+    """Refuse what no method takes by name, since `**opts` would accept a misspelling."""
     methods = (vars(base).get(name) for base in cls.__mro__ for name in ("__init__", "build"))
     taken = [
         parameter.name
@@ -86,14 +87,17 @@ def _check_parameters(cls: type, given: Mapping[str, Any]) -> None:
             raise InputError(f"{_KEY}.{key}: unknown key; {suggest(str(key), taken)}")
 
 
-def _end(options: Mapping[str, Any], end: str, ignored: tuple[str, ...], where: str) -> Layer:
+def _end_conditions(
+    options: Mapping[str, Any], end: str, ignored: tuple[str, ...], where: str
+) -> Layer:
     """Return the conditions of what leaves by end 1 or 2 of a link."""
     given = {**(options.get(f"params{end}") or {}), **options}
     interface = f"cls{end}" if options.get(f"cls{end}") else "intf"
-    return _layer(_applicable(_bound(given, interface, ignored, where), ignored, where), where)
+    bound = _with_bound_options(given, interface, ignored, where)
+    return _layer(_applicable(bound, ignored, where), where)
 
 
-def _bound(
+def _with_bound_options(
     options: Mapping[str, Any], key: str, ignored: tuple[str, ...], where: str
 ) -> Mapping[str, Any]:
     """Add the options that are bound into the class under `key`, which flowbid never calls."""
@@ -101,10 +105,14 @@ def _bound(
     if made is None or key in ignored:
         return options
     if isinstance(made, functools.partial):
-        return _bound({**made.keywords, **options, key: made.func}, key, ignored, where)
+        return _with_bound_options(
+            {**made.keywords, **options, key: made.func}, key, ignored, where
+        )
     if inspect.isfunction(made) and made.__qualname__ == "custom.<locals>.customized":
         held = inspect.getclosurevars(made).nonlocals  # from mininet.util.custom
-        return _bound({**options, **held["params"], key: held["cls"]}, key, ignored, where)
+        return _with_bound_options(
+            {**options, **held["params"], key: held["cls"]}, key, ignored, where
+        )
     if not isinstance(made, type) or _may_set_conditions(made):
         raise InputError(
             f"{where}: flowbid cannot see what conditions its {key} sets; give them as options or "
@@ -116,7 +124,7 @@ def _bound(
 
 def _may_set_conditions(cls: type) -> bool:
     """Whether it adds code to one of Mininet's classes that take conditions."""
-    stock = [base for base in cls.__mro__ if base.__qualname__ in _CONDITIONED]
+    stock = [base for base in cls.__mro__ if base.__qualname__ in _CLASSES_WITH_CONDITIONS]
     own = cls.__mro__[: cls.__mro__.index(stock[0])] if stock else ()
     return any(name in vars(base) for base in own for name in ("__init__", "config"))
 

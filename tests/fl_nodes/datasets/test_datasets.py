@@ -80,10 +80,10 @@ def test_fashion_mnist_is_as_published():
 
 
 @pytest.mark.parametrize("name", ["{}.gz", "{}"])
-@pytest.mark.parametrize("nest", ["", "KMNIST/raw"])
-def test_idx_is_read_gzipped_or_plain_and_in_torchvisions_folders(tmp_path, name, nest):
+@pytest.mark.parametrize("subfolder", ["", "KMNIST/raw"])
+def test_idx_is_read_gzipped_or_plain_and_in_torchvisions_folders(tmp_path, name, subfolder):
     write_idx(tmp_path / "MNIST/raw", images=255 - GREY[:, 0])
-    write_idx(tmp_path / nest, name=name)
+    write_idx(tmp_path / subfolder, name=name)
     dataset = load("kmnist", tmp_path)
     assert np.array_equal(dataset.train.read(), GREY)
     assert dataset.test.labels.tolist() == DIGITS.tolist()
@@ -299,7 +299,7 @@ def test_offline_the_error_says_what_to_put_where_and_doing_so_works(host, cache
     assert load(host.dataset).classes == 10
 
 
-def test_a_cache_that_has_lost_a_file_is_mended(host, cache):
+def test_a_cache_that_has_lost_a_file_is_repaired(host, cache):
     before = load(host.dataset).test.read()
     next(cache.rglob("t10k-images*" if host.dataset == "mnist" else "test_batch.bin")).unlink()
     assert np.array_equal(load(host.dataset).test.read(), before)

@@ -7,12 +7,12 @@ from numpy.typing import NDArray
 
 from topology import geography
 from topology.graph import Graph
-from topology.routes import rings
+from topology.routes import bfs_levels
 
 Point = tuple[float, float]
 _Matrix = NDArray[np.float64]
 
-_MOST_TO_RELAX = 300  # relaxing weighs every pair of switches at every step
+_MOST_TO_REFINE = 300  # refining weighs every pair of switches at every step
 _PIVOTS = 50
 _STEPS = 60
 
@@ -22,7 +22,7 @@ def arrange(graph: Graph) -> tuple[dict[str, Point], str]:
     known = [switch.position for switch in graph.switches.values() if switch.position]
     if 2 * len(set(known)) > len(graph.switches):
         guessed = len(graph.switches) - len(known)
-        aside = f" ({guessed} with none are amid their neighbours)" if guessed else ""
+        aside = f" ({guessed} with none are among their neighbours)" if guessed else ""
         return _on_map(graph), f"by coordinates{aside}"
     if tiers := _in_tiers(graph):
         return tiers, "in tiers"
@@ -35,22 +35,24 @@ def _on_map(graph: Graph) -> dict[str, Point]:
     easts, norths = (sorted(axis) for axis in zip(*positions.values(), strict=True))
     gaps = zip([easts[-1] - 360, *easts], easts, strict=False)
     _, west = max(gaps, key=lambda gap: gap[1] - gap[0])
-    squeeze = math.cos(math.radians((norths[0] + norths[-1]) / 2))
+    east_scale = math.cos(math.radians((norths[0] + norths[-1]) / 2))
     return {
-        name: ((east - west) % 360 * squeeze, north) for name, (east, north) in positions.items()
+        name: ((east - west) % 360 * east_scale, north) for name, (east, north) in positions.items()
     }
 
 
 def _in_tiers(graph: Graph) -> dict[str, Point]:
     """Stack switches by their distance from the edge, if no link then runs along a tier."""
     edge = {place.switch for place in graph.edge.values()}
-    tiers = list(rings(graph.neighbours, edge))
+    tiers = list(bfs_levels(graph.neighbours, edge))
     points = {
         name: ((index + 0.5) / len(tier), 0.2 * height)
         for height, tier in enumerate(tiers)
         for index, name in enumerate(sorted(tier, key=lambda name: graph.switches[name].dpid))
     }
-    return points if edge and all(points[a][1] != points[b][1] for a, b in graph.links) else {}
+    if not edge or any(points[a][1] == points[b][1] for a, b in graph.links):
+        return {}
+    return points
 
 
 def _by_hops(graph: Graph) -> dict[str, Point]:
@@ -64,21 +66,23 @@ def _by_hops(graph: Graph) -> dict[str, Point]:
     axes, weights, _ = np.linalg.svd(squares, full_matrices=False)
     shape = axes[:, :2] * np.sqrt(weights[:2])
     shape /= abs(shape).max()
-    shape += np.random.default_rng(0).normal(0, 0.005, shape.shape)  # twins would never part
-    if len(names) <= _MOST_TO_RELAX:
-        shape = _relaxed(shape, _hops(graph, names))
+    # Switches with the same neighbours would otherwise stay on one point.
+    shape += np.random.default_rng(0).normal(0, 0.005, shape.shape)
+    if len(names) <= _MOST_TO_REFINE:
+        shape = _refined(shape, _hops(graph, names))
     return {name: (float(x), float(y)) for name, (x, y) in zip(names, shape, strict=True)}
 
 
 def _hops(graph: Graph, targets: list[str]) -> _Matrix:
-    hops = [
-        {name: far for far, ring in enumerate(rings(graph.neighbours, [target])) for name in ring}
-        for target in targets
-    ]
-    return np.array([[to[name] for to in hops] for name in graph.switches], float)
+    """Return the hops from each switch, a row, to each target, a column."""
+    columns = []
+    for target in targets:
+        levels = bfs_levels(graph.neighbours, [target])
+        columns.append({name: hops for hops, level in enumerate(levels) for name in level})
+    return np.array([[column[name] for column in columns] for name in graph.switches], float)
 
 
-def _relaxed(shape: _Matrix, hops: _Matrix) -> _Matrix:
+def _refined(shape: _Matrix, hops: _Matrix) -> _Matrix:
     """Bring distances near to `hops`, short ones most of all, by stress majorisation."""
     weights = np.divide(1, hops**2, out=np.zeros_like(hops), where=hops > 0)
     solver = np.linalg.inv(np.diag(weights.sum(axis=1)) - weights + 1)

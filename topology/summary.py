@@ -1,4 +1,4 @@
-"""The figures that describe a topology."""
+"""The statistics that describe a topology."""
 
 from typing import Any
 
@@ -10,10 +10,11 @@ from topology.network import Network
 _MOST_STEPS = 3e7  # the diameter may take a search of every link from every switch
 
 
-def figures_of(whole: Graph, network: Network | None = None) -> dict[str, Any]:
+def summarise(whole: Graph, network: Network | None = None) -> dict[str, Any]:
     """Return the source's own size, and under `used` the part on which a run takes place."""
     used = whole.largest_part()
-    switches, links = len(used.switches), len(used.links)
+    switches = len(used.switches)
+    links = len(used.links)
     degrees = [len(used.networkx[switch]) for switch in used.switches]
     is_small = switches * links <= _MOST_STEPS
     hosts = {name: host.switch for name, host in network.hosts.items()} if network else None

@@ -1,23 +1,24 @@
 """Drawing a network in Vega-Lite: on its coordinates, in tiers, or by its distances in hops."""
 
+import itertools
 import math
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from topology.arrangement import Point, arrange
+from topology.drawing.layout import Point, arrange
 from topology.graph import Graph, Place
 from topology.network import Network
 
-_WIDTH, _HEIGHT = 900, 600
+_WIDTH = 900
+_HEIGHT = 600
 _LONGEST_LABEL = 24
 _COLOURS = {"consumer": "#d95f02", "owners": "#1f6fb4", "switch": "#5b6470"}
 
 FONT_SIZE = 10
-AT, TO = (
-    {axis: {"field": axis, "type": "quantitative", "scale": None} for axis in ("x", "y")},
-    {axis: {"field": axis} for axis in ("x2", "y2")},
-)
-"""Encodings that put a mark at the pixel (x, y), and end it at (x2, y2)."""
+AT = {axis: {"field": axis, "type": "quantitative", "scale": None} for axis in ("x", "y")}
+"""The encoding that puts a mark at the pixel (x, y)."""
+TO = {axis: {"field": axis} for axis in ("x2", "y2")}
+"""The encoding that ends it at (x2, y2)."""
 
 
 def chart(graph: Graph, network: Network | None = None) -> dict[str, Any]:
@@ -38,8 +39,8 @@ def chart(graph: Graph, network: Network | None = None) -> dict[str, Any]:
         }
         for name, (x, y) in sorted(points.items(), key=lambda item: item[0] in consumers)
     ]
-    ends = ("x", "y", "x2", "y2")
-    links = [dict(zip(ends, (*points[a], *points[b]), strict=True)) for a, b in graph.links]
+    ends = ((points[a], points[b]) for a, b in graph.links)
+    links = [{"x": x, "y": y, "x2": x2, "y2": y2} for (x, y), (x2, y2) in ends]
     above = {name: (x, y - FONT_SIZE) for name, (x, y) in points.items()}
     texts = [{"x": x, "y": y, "text": text} for x, y, text in labels(graph, above, consumers)]
     shown = [role for role in _COLOURS if any(switch["holds"] == role for switch in switches)]
@@ -70,7 +71,7 @@ def chart(graph: Graph, network: Network | None = None) -> dict[str, Any]:
 
 
 def graph_of(network: Network) -> Graph:
-    """Return the switches of a network, for drawing a run whose topology is not at hand."""
+    """Return the switches of a network, for drawing a run without its topology's source."""
     links = tuple((link.a, link.b) for link in network.links if link.a in network.switches)
     edge = {switch: Place(switch) for switch in network.edge}
     return Graph(network.name, network.switches, links, edge=edge, notes=network.notes)
@@ -97,12 +98,13 @@ def labels(
         label = graph.switches[name].label or name
         text = label if len(label) <= _LONGEST_LABEL else f"{label[: _LONGEST_LABEL - 1]}…"
         x, y = points[name]
-        wide, high = 0.28 * FONT_SIZE * len(text) * spacing, 0.4 * FONT_SIZE * spacing
-        cells = {(column, row) for column in _cells(x, wide) for row in _cells(y, high)}
+        columns = _cells(x, half_width=0.28 * FONT_SIZE * len(text) * spacing)
+        rows = _cells(y, half_width=0.4 * FONT_SIZE * spacing)
+        cells = set(itertools.product(columns, rows))
         if taken.isdisjoint(cells):
             taken |= cells
             yield x, y, text
 
 
-def _cells(middle: float, reach: float) -> range:
-    return range(math.floor((middle - reach) / 3), math.ceil((middle + reach) / 3))
+def _cells(middle: float, half_width: float) -> range:
+    return range(math.floor((middle - half_width) / 3), math.ceil((middle + half_width) / 3))
