@@ -25,10 +25,15 @@ def check_workload(
     if file_of(data.partition):
         with blamed_on("data.partition", "deal"):
             dealing.deal(dataset, data, seed, owners, holdings)
-    if file_of(training.model) or not isinstance(DATASET.create(data.dataset), Published):
-        from fl_nodes.workload import Workload  # imports torch; built-ins are known to fit
+    # These trials import torch, so what flowbid's own tests have tried is not tried again.
+    on_cpu = training.model_copy(update={"device": "cpu"})
+    if not isinstance(DATASET.create(data.dataset), Published):
+        from fl_nodes.workload import Workload
 
-        on_cpu = training.model_copy(update={"device": "cpu"})
         with blamed_on("data.dataset", "read the examples"):
             Workload(seed, data, on_cpu, owners, holdings)
+    elif file_of(training.model):
+        from fl_nodes.training.learner import Learner
+
+        Learner(on_cpu, dataset)
     return training, sum(sizes)

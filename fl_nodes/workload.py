@@ -1,26 +1,21 @@
-"""What is learnt: the data as it is dealt out, the task, and the two jobs that hosts do with it."""
+"""What is learnt, as the agents see it: the data, the model, and the work that hosts do on them."""
 
 import functools
 import hashlib
-import zlib
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 from weakref import WeakKeyDictionary
 
 import numpy as np
-from numpy.typing import NDArray
 
 from fl_nodes.aggregation.aggregators import AGGREGATOR, Aggregator, Weights, guard
 from fl_nodes.aggregation.codec import Codec
-from fl_nodes.datasets.dataset import Selection
-from fl_nodes.datasets.dealing import deal
 from fl_nodes.settings import DataSettings, Holding, TrainingSettings
 from fl_nodes.specs import code_of, name_of
-from fl_nodes.training.learner import Learner, Local
-from fl_nodes.training.trainers import Trainer
-from fl_nodes.twins import Job, Twins
-from flowbid_core import seeds
+from fl_nodes.training.data import PartitionedData
+from fl_nodes.training.learner import Learner, LocalResult
+from fl_nodes.training.trainers import TRAINER, Trainer
+from flowbid_core import memory, seeds
 from flowbid_core.events import Score
 from flowbid_core.messages import GlobalModel, Listing, Task
 
@@ -43,77 +38,59 @@ class Workload:
         owners: Sequence[str],
         holdings: Mapping[str, Holding] | None = None,
     ) -> None:
-        _keep_freed_memory()
+        memory.keep_freed_blocks()
         dataset = data.load()
-        validation, self._shards = deal(dataset, data, seed, owners, holdings or {})
         self.seed = seed
-        self._training, self._classes = training, dataset.classes
-        self._learner = learner = Learner(training, dataset)
-        # Only what is dealt is kept, and that once, however many owners hold it.
-        dealt = np.concatenate([shard.indices for shard in self._shards.values()])
-        held = np.bincount(dealt) > 0
-        self._inputs, self._rows = dataset.train.read(np.flatnonzero(held)), held.cumsum() - 1
-        held_out = dataset.train.read(validation.indices)
-        self._held_out = Selection(held_out, np.arange(len(held_out)), validation.labels)
-        self._validation = learner.exam(held_out, validation.labels)
-        test = dataset.test.read(), dataset.test.labels
-        self._test, self._test_checksum = learner.exam(*test), _checksum(test)
-        self._fresh = functools.lru_cache(1)(learner.fresh)  # every consumer asks in turn
+        self._training = training
+        self._learner = Learner(training, dataset)
+        self._architecture = self._learner.architecture
+        self._scorer = self._learner.scorer
+        preprocessor = self._learner.preprocessor
+        self.data = PartitionedData(dataset, data, seed, owners, holdings or {}, preprocessor)
+        self._fresh = functools.lru_cache(1)(self._architecture.fresh)  # every consumer asks
         self._unpacked: WeakKeyDictionary[GlobalModel, Weights | None] = WeakKeyDictionary()
-        self._twins = Twins()
-        self.bits_per_sample = learner.bits_per_sample
-        self.trainable = learner.layout.trainable
-        self.codec = Codec(training.bits, learner.layout.parts)
+        self.bits_per_sample = preprocessor.bits_per_sample
+        self.trainable = self._architecture.layout.trainable
+        self.codec = Codec(training.bits, self._architecture.layout.parts)
         self.task = Task(
-            name_of(training.model),
-            self._learner.model_bytes * training.bits // 32,
-            training.epochs,
-            training.batch_size,
-            training.learning_rate,
-            training.bits,
-            self.codec.scale_bytes,
+            model=name_of(training.model),
+            model_bytes=self._architecture.model_bytes * training.bits // 32,
+            epochs=training.epochs,
+            batch_size=training.batch_size,
+            learning_rate=training.learning_rate,
+            bits=training.bits,
+            scale_bytes=self.codec.scale_bytes,
         )
 
     def fingerprint(self) -> str:
         """Return a digest of the settings, the user's files as they are now, and the data."""
         training = self._training
-        settings = self.seed, training.model_dump(exclude={"rounds"}), list(self._shards)
+        settings = self.seed, training.model_dump(exclude={"rounds"}), list(self.data.shards)
         digest = hashlib.sha256(repr(settings).encode())
         for spec in training.model, training.trainer, training.aggregator:
             for file in code_of(spec):
                 digest.update(file.read_bytes())
-        weights = self._learner.fresh(0)  # a model may load them from a file
-        for array in *self._arrays(), weights:
+        weights = self._architecture.fresh(0)  # a model may load them from a file
+        for array in *self.data.arrays(), weights:
             digest.update(repr(array.shape).encode())
             digest.update(np.ascontiguousarray(array).data)
         return digest.hexdigest()
 
-    @functools.cached_property
-    def checksum(self) -> int:
-        """A quick check of the data alone, the test set included."""
-        return _checksum(self._arrays(), self._test_checksum)
-
     def warm(self) -> None:
-        """Do once, before hosts are forked, what each would otherwise do in its first job."""
-        self._learner.warm(self._held_out, self.task)
+        """Make the libraries set themselves up once, before hosts are forked.
 
-    def fork_twins(self) -> Twins:
-        """Have other processes share the training until they are closed, if they can."""
-        if self._learner.forkable:
-            work = functools.partial(self._train, self.trainer("twin"))
-            self._twins.fork(work, self._learner.model_bytes // 4)
-        return self._twins
+        Nothing is trained, since autograd may refuse to work in a fork once it has been used.
+        """
+        self._scorer.quality(self._architecture.fresh(0), self.data.validation[:1])
 
     def listing(self, owner: str) -> Listing:
-        labels = self._shards[owner].labels
-        mix = np.bincount(labels, minlength=self._classes) / len(labels)
-        return Listing(0, len(labels), tuple(mix.round(4).tolist()))
+        return self.data.listing(owner)
 
     def fresh(self, purpose: str | int) -> Weights:
         return self._fresh(seeds.derive(self.seed, "model", purpose))
 
     def unpack(self, model: GlobalModel) -> Weights | None:
-        """Return its weights, if they are sound. The winners in one process share them."""
+        """Return its weights, if they are valid. The winners in one process share them."""
         if model not in self._unpacked:
             self._unpacked[model] = self._unpack(model)
         return self._unpacked[model]
@@ -126,7 +103,7 @@ class Workload:
 
     def trainer(self, host: str) -> Trainer:
         """Return a new trainer, for its host to keep."""
-        return self._learner.trainer(seeds.derive(self.seed, "trainer", host))
+        return TRAINER.create(self._training.trainer, seeds.derive(self.seed, "trainer", host))
 
     def train(
         self,
@@ -136,41 +113,30 @@ class Workload:
         weights: Weights,
         task: Task,
         scored: bool = False,
-    ) -> Local:
+    ) -> LocalResult:
         """Return what an owner's training did to the weights, and if `scored` their new quality."""
-        job = Job(owner, round, task, scored)
-        return self._twins.do(job, weights) or self._train(trainer, job, weights)
+        seed = seeds.derive(self.seed, "training", owner, round)
+        update = self._learner.train(trainer, weights, self.data.shard(owner), task, seed)
+        return LocalResult(update, self.quality(weights + update) if scored else None)
 
-    def rehearse(self, round: int, weights: Weights, task: Task, samples: int) -> Weights:
-        """Return the update from that many validation examples, gone through as often as needed."""
-        seed = seeds.derive(self.seed, "rehearsal", round, samples)
-        pool, _, labels = self._held_out
-        picked = np.resize(np.random.default_rng(seed).permutation(len(labels)), samples)
-        examples = Selection(pool, picked, labels[picked])
-        trainer = self.trainer("rehearsal")
-        return self._learner.train(trainer, weights, examples, task, seed).update
+    def reference_update(self, round: int, weights: Weights, task: Task, samples: int) -> Weights:
+        """Return the update that honest training on that many validation examples gives."""
+        stream = "rehearsal"  # results depend on this name
+        seed = seeds.derive(self.seed, stream, round, samples)
+        examples = self.data.validation_sample(samples, seed)
+        return self._learner.train(self.trainer(stream), weights, examples, task, seed)
 
     def quality(self, weights: Weights) -> float:
-        return self._learner.accuracies(weights, self._validation)[0]
+        return self._scorer.quality(weights, self.data.validation)
 
     def score(self, weights: Weights) -> Scored:
-        @functools.cache  # so that it can be asked for what it did as a chore
-        def save() -> tuple[bytes, str]:
-            file = self._learner.save(weights)
-            return file, hashlib.sha256(file).hexdigest()
-
-        exams = self._test, self._validation
-        accuracy, quality = self._learner.accuracies(weights, *exams, chore=save)
-        file, digest = save()
-        return Scored(weights, Score(quality, accuracy, digest), file)
-
-    def _arrays(self) -> Iterator[NDArray[Any]]:
-        """Yield all the data but the test set, however it is laid out for scoring."""
-        yield self._inputs
-        scaled = self._learner.tensors(self._held_out.pool, self._held_out.labels)
-        yield from (tensor.cpu().numpy() for tensor in scaled)
-        for shard in self._shards.values():
-            yield from (shard.indices, shard.labels)
+        file = self._architecture.save(weights)
+        score = Score(
+            quality=self.quality(weights),
+            accuracy=self._scorer.quality(weights, self.data.test),
+            model_sha256=hashlib.sha256(file).hexdigest(),
+        )
+        return Scored(weights, score, file)
 
     def _unpack(self, model: GlobalModel) -> Weights | None:
         codec = self.codec
@@ -180,24 +146,3 @@ class Workload:
         with np.errstate(all="ignore"):
             weights = codec.unpack(model.weights, model.scales)
         return weights if np.isfinite(weights).all() else None
-
-    def _train(self, trainer: Trainer, job: Job, weights: Weights) -> Local:
-        owner, round, shard = job.owner, job.round, self._shards[job.owner]
-        seed = seeds.derive(self.seed, "training", owner, round)
-        examples = Selection(self._inputs, self._rows[shard.indices], shard.labels)
-        scored_on = self._validation if job.scored else None
-        return self._learner.train(trainer, weights, examples, job.task, seed, scored_on)
-
-
-def _checksum(arrays: Iterable[NDArray[Any]], checksum: int = 0) -> int:
-    for array in arrays:
-        checksum = zlib.crc32(np.ascontiguousarray(array).data, checksum)
-    return checksum
-
-
-def _keep_freed_memory() -> None:
-    """Stop glibc from handing back what a round frees, only to fault it in again in the next.
-
-    It keeps up to twice the largest block that was ever freed, and counts blocks under 32 MiB.
-    """
-    np.empty(31 * 2**20, np.uint8)

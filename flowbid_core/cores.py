@@ -1,9 +1,10 @@
 """How many cores this process should keep busy, and sharing work among them."""
 
+import contextlib
 import os
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 
@@ -13,6 +14,7 @@ class _Borrowed(threading.local):
 
 _share: int | None = None
 _borrowed = _Borrowed()
+_waiting: set[int] = set()
 
 
 def available() -> int:
@@ -49,3 +51,17 @@ def charge(seconds: float) -> None:
 def cpu_seconds() -> float:
     """Return the CPU time of this thread, with that of the work that it has spread."""
     return time.thread_time() + _borrowed.seconds
+
+
+@contextlib.contextmanager
+def waiting() -> Iterator[None]:
+    """Mark this thread as one that waits for its turn, and so is not what holds a round up."""
+    _waiting.add(threading.get_ident())
+    try:
+        yield
+    finally:
+        _waiting.discard(threading.get_ident())
+
+
+def is_waiting(thread: threading.Thread) -> bool:
+    return thread.ident in _waiting

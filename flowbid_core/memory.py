@@ -1,16 +1,29 @@
-"""Keeping the garbage collector away from what lasts as long as the process, such as torch."""
+"""Sparing a process needless work on its memory."""
 
 import contextlib
 import gc
 from collections.abc import Iterator
 
+import numpy as np
+
 
 @contextlib.contextmanager
 def lasting() -> Iterator[None]:
-    """Nothing that exists at the end is ever looked at, so its pages stay shared after a fork."""
+    """Hide all that exists at the end of the block, such as torch, from the garbage collector.
+
+    Its pages then stay shared after a fork.
+    """
     gc.disable()
     try:
         yield
     finally:
         gc.freeze()
         gc.enable()
+
+
+def keep_freed_blocks() -> None:
+    """Stop glibc from handing back what a round frees, only to fault it in again in the next.
+
+    It keeps up to twice the largest block that was ever freed, and counts blocks under 32 MiB.
+    """
+    np.empty(31 * 2**20, np.uint8)

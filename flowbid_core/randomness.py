@@ -13,27 +13,24 @@ from collections.abc import Callable, Iterator
 
 import numpy.random
 
+from flowbid_core import cores
+
 _LOCK = threading.RLock()
 _seeds: list[int] = []  # those of the open blocks, innermost last
-
-waiting: set[int] = set()
-"""The threads that wait for their turn, and so cannot be what holds a round up."""
 
 
 @contextlib.contextmanager
 def seeded(seed: int) -> Iterator[None]:
     """Lend one thread the global generators, seeded. They are not put back; see `preserved`."""
-    waiting.add(threading.get_ident())
-    with _LOCK:
-        waiting.remove(threading.get_ident())
+    with contextlib.ExitStack() as stack:
+        with cores.waiting():
+            stack.enter_context(_LOCK)
         _seeds.append(seed)
-        try:
-            random.seed(seed)
-            numpy.random.seed(seed % 2**32)
-            seed_torch()
-            yield
-        finally:
-            _seeds.pop()
+        stack.callback(_seeds.pop)
+        random.seed(seed)
+        numpy.random.seed(seed % 2**32)
+        seed_torch()
+        yield
 
 
 def seed_torch() -> None:

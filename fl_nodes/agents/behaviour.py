@@ -3,37 +3,38 @@
 import numpy as np
 from msgspec.structs import replace
 
+from fl_nodes.agents.owner_trainer import LocalTrainer, OwnerTrainer
 from fl_nodes.aggregation.aggregators import Weights
 from fl_nodes.population.groups import Group
-from fl_nodes.training.learner import Local
-from fl_nodes.training.trainers import Trainer
+from fl_nodes.training.learner import LocalResult
 from fl_nodes.workload import Workload
 from flowbid_core import state
 from flowbid_core.messages import Listing, Task
 
 
 class OwnerBehaviour:
-    """Flipped labels are dealt with the data, so here such an owner only covers its tracks."""
+    """Labels are flipped when the data is partitioned, so here such an owner only lies."""
 
-    def __init__(self, owner: str, group: Group, workload: Workload) -> None:
+    def __init__(
+        self, owner: str, group: Group, workload: Workload, trainer: OwnerTrainer | None = None
+    ) -> None:
         self.label = group.label or ""
         self._owner = owner
         self._behaviour = group.behaviour
         self._exaggeration = group.exaggeration or 1.0
         self._workload = workload
-        self._trainer: Trainer | None = None  # until its first job, which most never get
+        self._trainer = trainer or LocalTrainer(workload, owner)
 
     @property
     def works(self) -> bool:
         return self._behaviour != "free_rider"
 
     def state_dict(self) -> bytes | None:
-        return None if self._trainer is None else state.dump(self._trainer)
+        return self._trainer.dump()
 
     def load_state_dict(self, saved: bytes | None) -> None:
         if saved:
-            self._trainer = self._workload.trainer(self._owner)
-            state.load(self._trainer, saved)
+            self._trainer.load(saved)
 
     def has_remembered(self) -> bool:
         """Whether its trainer's state has changed since it was made."""
@@ -50,19 +51,17 @@ class OwnerBehaviour:
     def train(self, round: int, weights: Weights, task: Task) -> Weights:
         return self._work(round, weights, task, scored=False).update
 
-    def train_and_claim(self, round: int, weights: Weights, task: Task) -> Local:
+    def train_and_claim(self, round: int, weights: Weights, task: Task) -> LocalResult:
         """Return its update, and the quality that it claims for its model."""
-        own = self._behaviour != "flips_labels"
-        update, quality = self._work(round, weights, task, scored=own)
-        if quality is None:
+        scored = self._behaviour != "flips_labels"
+        update, quality = self._work(round, weights, task, scored)
+        if quality is None:  # it claims the global model's quality
             quality = self._workload.quality(weights)
         if self._behaviour == "overstates_quality":
             quality = 1 - (1 - quality) / self._exaggeration
-        return Local(update, quality)
+        return LocalResult(update, quality)
 
-    def _work(self, round: int, weights: Weights, task: Task, scored: bool) -> Local:
+    def _work(self, round: int, weights: Weights, task: Task, scored: bool) -> LocalResult:
         if not self.works:  # a free rider hands the model back as it came
-            return Local(np.zeros_like(weights), None)
-        if self._trainer is None:
-            self._trainer = self._workload.trainer(self._owner)
-        return self._workload.train(self._owner, self._trainer, round, weights, task, scored)
+            return LocalResult(np.zeros_like(weights), None)
+        return self._trainer.train(round, weights, task, scored)

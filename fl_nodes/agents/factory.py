@@ -1,6 +1,7 @@
 """Building every host's agent from the scenario, the same way for both backends."""
 
 import dataclasses
+import functools
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -8,6 +9,7 @@ from bidding.costs import draw_costs
 from bidding.market import MarketSettings, OwnerProfile, Seller
 from fl_nodes.agents.behaviour import OwnerBehaviour
 from fl_nodes.agents.owner import Owner
+from fl_nodes.agents.owner_trainer import LocalTrainer, OwnerTrainer
 from fl_nodes.agents.pacing import Pacing
 from fl_nodes.population import roster
 from fl_nodes.population.groups import Population
@@ -45,6 +47,7 @@ class AgentFactory:
         self._seller_class = seller
         self._members = members = roster.enrol(population, data.owners, seed)
         self.workload = Workload(seed, data, training, tuple(members), roster.holdings(members))
+        self.trainer: Callable[[str], OwnerTrainer] = functools.partial(LocalTrainer, self.workload)
         self.names = *market.consumers, *members
 
     def agent(self, name: str, kept: bytes | None = None) -> Agent:
@@ -58,7 +61,7 @@ class AgentFactory:
         return ReconnectingAgent(agent)
 
     def behaviour(self, owner: str) -> OwnerBehaviour:
-        return OwnerBehaviour(owner, self._members[owner].group, self.workload)
+        return OwnerBehaviour(owner, self._members[owner].group, self.workload, self.trainer(owner))
 
     def _consumer(self, name: str) -> Agent:
         owners = len(self._members)

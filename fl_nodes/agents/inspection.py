@@ -32,13 +32,14 @@ def inspect(
 
     @functools.cache
     def expected_length(task: Task, samples: int) -> float:
-        return _length(workload.rehearse(round, sent, task, samples)[: workload.trainable])
+        reference = workload.reference_update(round, sent, task, samples)
+        return _length(reference[: workload.trainable])
 
     evidence = []
     for bid in bids:
         update, task = updates[bid.owner], task_of(bid, workload.task)
         samples = min(bid.samples, _MOST_SAMPLES)
-        # In whole batches, so that claims of about one size share a rehearsal.
+        # In whole batches, so that claims of about one size share a reference update.
         whole = samples - samples % task.batch_size or samples
         expected = expected_length(task, whole)
         length = _length(update[: workload.trainable])  # as statistics would swamp it

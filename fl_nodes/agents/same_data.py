@@ -9,8 +9,8 @@ class SameData:
         self._workload = workload
 
     def state_dict(self) -> int:
-        return self._workload.checksum
+        return self._workload.data.checksum
 
     def load_state_dict(self, checksum: int) -> None:
-        if checksum != self._workload.checksum:
+        if checksum != self._workload.data.checksum:
             raise InputError("the data has changed since the run began")

@@ -7,7 +7,6 @@ behind. What every host knows already travels as zeros, and so is exact at any w
 - An entry that starts infinite, or nearly so, travels as 0 while it stays as it is.
 """
 
-import copy
 from collections.abc import Callable
 
 import numpy as np
@@ -53,25 +52,35 @@ class Layout:
         self.size = sum(self.parts)
         first = self._concatenate(template)[self.trainable :]
         self._origin = np.concatenate(origins)
-        self._holes = np.flatnonzero(~(np.abs(first) < LARGEST))
-        self._in_holes = first[self._holes]
-        self._origin[self._holes] = 0
+        self._infinite = np.flatnonzero(~(np.abs(first) < LARGEST))
+        self._infinite_values = first[self._infinite]
+        self._origin[self._infinite] = 0
 
     def flatten(self, model: nn.Module) -> Weights:
         weights = self._concatenate(model)
         fixed = weights[self.trainable :]
-        found = fixed[self._holes]
-        unchanged = (found == self._in_holes) | (np.isnan(found) & np.isnan(self._in_holes))
-        fixed[self._holes[unchanged]] = 0
+        found = fixed[self._infinite]
+        unchanged = (found == self._infinite_values) | (
+            np.isnan(found) & np.isnan(self._infinite_values)
+        )
+        fixed[self._infinite[unchanged]] = 0
         fixed -= self._origin
         return weights
 
-    def restore(self, weights: Weights) -> None:
-        """Turn a flat vector into the model's own numbers, in place."""
-        fixed = weights[self.trainable :]
+    def assign(self, model: nn.Module, weights: Weights) -> None:
+        """Make a model's tensors views of one new vector, which holds the model's own numbers."""
+        tensors = tensors_of(model)
+        vector = torch.tensor(weights, dtype=torch.float32)
+        fixed = vector.numpy()[self.trainable :]
         fixed += self._origin
-        unchanged = fixed[self._holes] == 0
-        fixed[self._holes[unchanged]] = self._in_holes[unchanged]
+        unchanged = fixed[self._infinite] == 0
+        fixed[self._infinite[unchanged]] = self._infinite_values[unchanged]
+        vector = vector.to(tensors[self.names[0]].device)
+        views = torch.split(vector, [tensor.numel() for tensor in tensors.values()])
+        for (name, tensor), view in zip(tensors.items(), views, strict=True):
+            if name.endswith("running_var"):
+                view.clamp_(min=0)  # rounding for the wire can take one just below
+            tensor.data = view.view(tensor.shape)
 
     def require_finite(self, model: nn.Module) -> None:
         """Raise InputError, which names the tensor, unless a new model's weights can travel."""
@@ -87,32 +96,6 @@ class Layout:
     def _concatenate(self, model: nn.Module) -> Weights:
         state = model.state_dict()
         return np.concatenate([_flat(state[name]) for name in self.names])
-
-
-class FlatCopy:
-    """A copy of a model whose tensors are views of one vector."""
-
-    def __init__(self, template: nn.Module, layout: Layout) -> None:
-        self.model = copy.deepcopy(template)
-        self._layout = layout
-        tensors = tensors_of(self.model)
-        sizes = [tensor.numel() for tensor in tensors.values()]
-        self.vector = next(iter(tensors.values())).new_empty(sum(sizes))
-        for tensor, view in zip(tensors.values(), torch.split(self.vector, sizes), strict=True):
-            tensor.data = view.view(tensor.shape)
-        self._variances = [x for name, x in tensors.items() if name.endswith("running_var")]
-
-    def load(self, weights: Weights) -> None:
-        values = self.vector.numpy() if self.vector.is_cpu else np.empty_like(weights)
-        np.copyto(values, weights)
-        self._layout.restore(values)
-        if not self.vector.is_cpu:
-            self.vector.copy_(torch.from_numpy(values))
-        for variance in self._variances:
-            variance.clamp_(min=0)  # rounding for the wire can take one just below
-
-    def state_dict(self) -> dict[str, Tensor]:
-        return self.model.state_dict()
 
 
 def _flat(tensor: Tensor) -> Weights:

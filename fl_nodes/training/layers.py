@@ -1,17 +1,24 @@
-"""Parts of the built-in CNN. Each computes what torch's own does, in less time on a CPU."""
+"""Parts of the built-in models. The last two compute what torch's own do, in less time on a CPU."""
 
 import torch
 from torch import Tensor, nn
 
 
+class FlattenToFloats(nn.Flatten):
+    """A data set of whole numbers gives int64, which a linear layer does not take."""
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        return super().forward(inputs).float()
+
+
 class ChannelsLast(nn.Sequential):
-    """Lays images out with their channels last in memory, which halves the time of its layers.
+    """Lays images out as floats with their channels last, which halves the time of its layers.
 
     The weights keep their layout, so a user's trainer can still view them as flat.
     """
 
     def forward(self, images: Tensor) -> Tensor:
-        laid_out = images.to(memory_format=torch.channels_last)
+        laid_out = images.to(torch.float32, memory_format=torch.channels_last)
         scores: Tensor = super().forward(laid_out)  # type: ignore[no-untyped-call]
         return scores
 

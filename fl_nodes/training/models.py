@@ -13,8 +13,10 @@ if TYPE_CHECKING:
 def mlp(shape: tuple[int, ...], classes: int) -> nn.Module:
     from torch import nn
 
+    from fl_nodes.training.layers import FlattenToFloats
+
     return nn.Sequential(
-        nn.Flatten(),
+        FlattenToFloats(),
         nn.Linear(math.prod(shape), 200),
         nn.ReLU(),
         nn.Linear(200, 200),

@@ -1,66 +1,36 @@
-"""Counting the examples that a model gets right, in pieces that the cores can share."""
+"""Measuring a model's quality. The cores share the pieces, as everyone waits for the result."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager
-from functools import partial
-from typing import NamedTuple
+import contextlib
 
-from torch import Tensor
+import numpy as np
+import torch
 
-from flowbid_core import cores
+from fl_nodes.aggregation.aggregators import Weights
+from fl_nodes.tasks.task import LearningTask, Totals
+from fl_nodes.training.architecture import MAX_BYTES, Architecture
+from fl_nodes.training.inputs import EvaluationSet, Tensors
+from fl_nodes.training.trainers import forward
+from flowbid_core import cores, randomness
 
-Scorer = Callable[[Tensor], Tensor]
-"""Given a piece's inputs, returns their scores, with the classes along the second axis."""
-
-PIECE = 1000  # fixed, so that no result depends on the number of cores
-
-
-class Tensors(NamedTuple):
-    """Examples as a model takes them, which for pixels is at four times the memory."""
-
-    inputs: Tensor
-    labels: Tensor
+_BATCH = 125  # a larger one is slower for convolutions, and every host would keep its memory
 
 
-EvaluationSet = Sequence[Tensors]
-"""Examples to be scored, in pieces."""
+class Scorer:
+    def __init__(self, architecture: Architecture, task: LearningTask) -> None:
+        self._architecture = architecture
+        self._task = task
 
+    def quality(self, weights: Weights, examples: EvaluationSet) -> float:
+        copies = MAX_BYTES // self._architecture.model_bytes
+        totals = cores.spread(lambda piece: self._totals(weights, piece), examples, most=copies)
+        return self._task.quality(self._task.metrics(np.sum(totals, axis=0)))
 
-def accuracy(scorer: Scorer, exam: EvaluationSet) -> float:
-    return sum(_hits(scorer, piece) for piece in exam) / _size(exam)
-
-
-def accuracies(
-    lend: Callable[[], AbstractContextManager[Scorer]],
-    exams: Sequence[EvaluationSet],
-    most: int,
-    reusable: bool,
-    chore: Callable[[], object] | None = None,
-) -> list[float]:
-    """Score on up to `most` cores, one of which does the `chore` first.
-
-    A scorer that is not `reusable` is lent for one piece.
-    """
-    pieces = [(index, piece) for index, exam in enumerate(exams) for piece in exam]
-    # Cores that share an iterator each take pieces until none is left.
-    shared = [iter(pieces)] * min(len(pieces), cores.available(), most)
-    hits: list[list[int]] = [[] for _ in exams]
-
-    def count(share: Iterator[tuple[int, Tensors]]) -> None:
-        with lend() as scorer:
-            for index, piece in share:
-                hits[index].append(_hits(scorer, piece))
-
-    jobs = [chore] if chore else []
-    jobs += (partial(count, x) for x in (shared if reusable else [iter([x]) for x in pieces]))
-    cores.spread(lambda job: job(), jobs, most)
-    return [sum(counts) / _size(exam) for counts, exam in zip(hits, exams, strict=True)]
-
-
-def _size(exam: EvaluationSet) -> int:
-    return sum(len(piece.labels) for piece in exam)
-
-
-def _hits(scorer: Scorer, piece: Tensors) -> int:
-    guesses = scorer(piece.inputs).max(dim=1).indices  # argmax is far slower across rows
-    return int((guesses.flatten()[: len(piece.labels)] == piece.labels).sum())  # less any padding
+    def _totals(self, weights: Weights, piece: Tensors) -> Totals:
+        model = self._architecture.load(weights).eval()
+        # One thread at a time can have the global generators, so only a model that draws gets them.
+        draws = self._architecture.draws_in_scoring
+        with randomness.seeded(0) if draws else contextlib.nullcontext(), torch.inference_mode():
+            batches = torch.split(piece.inputs, _BATCH)
+            # A model may write into its input.
+            outputs = torch.cat([forward(model, batch.clone()) for batch in batches])
+            return self._task.totals(outputs, piece.labels)

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Protocol
 from pydantic import NonNegativeFloat
 
 from fl_nodes.aggregation.aggregators import Decay
+from fl_nodes.tasks.task import TaskWithLoss
 from flowbid_core.messages import Task
 from flowbid_core.plugins import Slot
 
@@ -18,17 +19,9 @@ class Trainer(Protocol):
     """The plug-in `training.trainer`. Each owner has an instance of its own."""
 
     def train(
-        self, model: nn.Module, inputs: Tensor, labels: Tensor, task: Task, rng: Generator
+        self, model: nn.Module, inputs: Tensor, labels: Tensor, task: TaskWithLoss, rng: Generator
     ) -> None:
         """Change `model`, which holds the global weights, in place."""
-
-
-def orders(examples: int, task: Task, rng: Generator) -> Iterator[Tensor]:
-    """Yield the order of the examples in each epoch."""
-    import torch
-
-    for _ in range(task.epochs):
-        yield torch.randperm(examples, generator=rng)
 
 
 def batch_sizes(examples: int, batch_size: int) -> list[int]:
@@ -48,7 +41,8 @@ def batches(labels: Tensor, task: Task, rng: Generator) -> Iterator[Tensor]:
     import torch
 
     sizes = batch_sizes(len(labels), task.batch_size)
-    for order in orders(len(labels), task, rng):
+    for _ in range(task.epochs):
+        order = torch.randperm(len(labels), generator=rng)
         yield from torch.split(order.to(labels.device), sizes)
 
 
@@ -59,39 +53,51 @@ def forward(model: nn.Module, batch: Tensor) -> Tensor:
 
 
 class Sgd:
-    """What torch.optim.SGD does, whose first use would cost over a second of imports."""
+    """torch.optim's SGD, by its functional interface.
+
+    The class torch.optim.SGD takes the same steps, but its first use imports the compiler, which
+    would cost every host over a second.
+    """
 
     _mu = 0.0
 
     def __init__(self, momentum: Decay = 0.0, weight_decay: NonNegativeFloat = 0.0) -> None:
-        self._momentum, self._weight_decay = momentum, weight_decay
+        self._momentum = momentum
+        self._weight_decay = weight_decay
 
     def train(
-        self, model: nn.Module, inputs: Tensor, labels: Tensor, task: Task, rng: Generator
+        self, model: nn.Module, inputs: Tensor, labels: Tensor, task: TaskWithLoss, rng: Generator
     ) -> None:
         import torch
+        from torch.optim.sgd import sgd
 
         parameters: list[Tensor] = [p for p in model.parameters() if p.requires_grad]
-        start = [p.detach().clone() for p in parameters if self._mu]
-        velocity = [torch.zeros_like(p) for p in parameters if self._momentum]
+        global_weights = [p.detach().clone() for p in parameters] if self._mu else []
+        velocities: list[Tensor | None] = [None] * len(parameters)
         batch_norm = torch.nn.modules.batchnorm._BatchNorm
         norms = [m for m in model.modules() if isinstance(m, batch_norm) and m.training]
         for picked in batches(labels, task, rng):
-            batch, answers = inputs.index_select(0, picked), labels.index_select(0, picked)
             for norm in norms:
-                norm.train(len(answers) > 1)  # a lone example has no variance
-            loss = torch.nn.functional.cross_entropy(forward(model, batch), answers)
-            steps = list(torch.autograd.grad(loss, parameters, materialize_grads=True))
+                norm.train(len(picked) > 1)  # a lone example has no variance
+            outputs = forward(model, inputs.index_select(0, picked))
+            loss = task.loss(outputs, labels.index_select(0, picked))
+            gradients = torch.autograd.grad(loss, parameters, materialize_grads=True)
             with torch.no_grad():
-                if self._weight_decay:
-                    steps = [*torch._foreach_add(steps, parameters, alpha=self._weight_decay)]
                 if self._mu:
-                    drift = torch._foreach_sub(parameters, start)
-                    steps = [*torch._foreach_add(steps, drift, alpha=self._mu)]
-                if self._momentum:
-                    steps = [*torch._foreach_add(steps, velocity, alpha=self._momentum)]
-                    velocity = steps
-                torch._foreach_sub_(parameters, steps, alpha=task.learning_rate)
+                    drift = torch._foreach_sub(parameters, global_weights)
+                    gradients = torch._foreach_add(gradients, drift, alpha=self._mu)
+                sgd(
+                    parameters,
+                    list(gradients),
+                    velocities,
+                    lr=task.learning_rate,
+                    momentum=self._momentum,
+                    weight_decay=self._weight_decay,
+                    dampening=0,
+                    nesterov=False,
+                    maximize=False,
+                    foreach=inputs.is_cuda,  # on a CPU, neither this nor `fused` is faster
+                )
 
 
 class FedProx(Sgd):

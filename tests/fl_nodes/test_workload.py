@@ -2,6 +2,7 @@ import random
 import re
 import subprocess
 import sys
+import threading
 import types
 import weakref
 from concurrent.futures import ThreadPoolExecutor
@@ -208,9 +209,18 @@ def test_the_fingerprint_follows_settings_data_and_code(tmp_path):
     assert workload_of("training.rounds=9", "timeouts.reply=9s").fingerprint() == prints[-1]
 
 
-def test_the_checksum_is_of_the_data_however_it_is_laid_out():
-    by_hand, by_autograd, other = map(workload_of, ("seed=0", "training.trainer=fedprox", "seed=1"))
-    assert by_hand.checksum == by_autograd.checksum != other.checksum
+def test_the_checksum_is_of_the_data_alone():
+    first, same, other = map(workload_of, ("seed=0", NORMED, "seed=1"))
+    assert first.data.checksum == same.data.checksum != other.data.checksum
+
+
+@pytest.mark.parametrize("model", ["training.model=mlp", NORMED], ids=["mlp", "norm"])
+def test_warming_starts_no_thread_and_changes_no_bit(model):
+    cold, warm = workload_of(model), workload_of(model)
+    threads = threading.active_count()
+    warm.warm()
+    assert threading.active_count() <= threads
+    assert np.array_equal(updates(cold, cold.fresh(0)), updates(warm, warm.fresh(0)))
 
 
 @pytest.mark.parametrize("bits", [32, 8])
@@ -276,8 +286,8 @@ def test_cuda_is_refused_where_it_cannot_be_had():
 def test_the_launcher_checks_built_ins_without_torch():
     changes = ["training={model: cnn, trainer: fedprox, aggregator: median}"]
     program = (
-        "import sys; from flowbid import scenario, scenario_file; "
-        f"scenario.resolve(scenario_file.load('small', {changes})).opening('mininet'); "
+        "import sys; from flowbid.scenario import loader, model; "
+        f"model.resolve(loader.load('small', {changes})).opening('mininet'); "
         "sys.exit('torch' in sys.modules)"
     )
     subprocess.run([sys.executable, "-c", program], check=True)

@@ -8,7 +8,7 @@ from flowbid.backends.simulator import Simulator
 from flowbid.market import Market
 from flowbid.scenario import loader
 from flowbid.scenario.model import resolve
-from flowbid_core import wire
+from flowbid_core import cores, wire
 from flowbid_core.errors import InputError
 from tests.harness import ROOT, SMALL_FORWARD, Flowbid
 
@@ -94,14 +94,15 @@ def test_stepping_the_market_is_bidding_in_it():
 
 
 def test_an_owners_utility_changes_no_message_to_those_who_lost_it(monkeypatch):
+    monkeypatch.setattr(cores, "available", lambda: 1)  # a pool would have its own labels
+
     def overheard(sabotaged):
         """Return the messages to each host, with the labels of some owners shuffled."""
         changes = *SMALL_FORWARD, "market.warmup_sessions=1"
         reports, heard = [], {}
         simulator = Simulator(resolve(loader.load("small", changes)), reports.append, {})
-        simulator._twins.close()  # they have their own copy of the labels
         for owner in sabotaged:
-            simulator._cast.workload._shards[owner].labels.sort()
+            simulator._factory.workload.data.shards[owner].labels.sort()
         schedule = simulator._world._schedule
 
         def tap(at, name, sender, happening):

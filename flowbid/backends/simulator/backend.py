@@ -1,4 +1,4 @@
-"""The simulator as a backend: playing rounds, and suffering faults."""
+"""The simulator as a backend: it runs rounds, and is the target of faults."""
 
 import contextlib
 import time
@@ -7,6 +7,7 @@ from typing import Any
 
 from flowbid import signals
 from flowbid.backends.driver import Sink, Timeline, too_long
+from flowbid.backends.simulator.pool import TrainingPool
 from flowbid.backends.simulator.world import World
 from flowbid.scenario.model import Experiment
 from flowbid_core import forking
@@ -53,14 +54,20 @@ class Simulator:
         if AUCTIONEER in kept:
             controller.resume(kept[AUCTIONEER])
         world.start(AUCTIONEER, controller)
-        self._cast = experiment.cast()
+        self._factory = experiment.cast()
+        self._pool = TrainingPool(
+            self._factory.workload,
+            owners=len(experiment.network.owners),
+            device=experiment.scenario.training.device,
+        )
+        self._factory.trainer = self._pool.trainer
         self._shared = experiment.shared_state()
-        for name in self._cast.names:
-            world.start(name, self._cast.agent(name, kept.get(name)))
+        for name in self._factory.names:
+            world.start(name, self._factory.agent(name, kept.get(name)))
         self._outside = Outside()
         self._outside.load(kept.get(_OUTSIDE))
         self._wait_for(Opened)
-        self._twins = self._cast.workload.fork_twins()
+        self._pool.start(self._shared.check)
 
     def begin(self, round: int) -> Sequence[str]:
         self._began = time.monotonic()
@@ -91,7 +98,7 @@ class Simulator:
 
     def close(self) -> None:
         self._world.close()
-        self._twins.close()
+        self._pool.close()
 
     def set_links(self, links: Sequence[Hop], up: bool) -> None:
         failed = self._fabric.failed_links()
@@ -109,7 +116,7 @@ class Simulator:
 
     def revive(self, owner: str) -> None:
         if owner not in self._world.agents:
-            self._world.start(owner, self._cast.agent(owner))
+            self._world.start(owner, self._factory.agent(owner))
 
     def stall(self, owner: str, seconds: float) -> None:
         self._world.stall(owner, seconds)

@@ -9,13 +9,14 @@ import math
 import threading
 from collections import defaultdict
 from collections.abc import Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from weakref import WeakValueDictionary
 
 from msgspec import Struct
 
 from flowbid.exiting import WORKING
 from flowbid.signals import Overdue
-from flowbid_core import cores, randomness, wire
+from flowbid_core import cores, wire
 from flowbid_core.agents import (
     Agent,
     Compute,
@@ -37,6 +38,9 @@ from sdn_app.simulated import SimulatedFabric
 _Happening = Input | Future[Computed]
 _Pair = tuple[str, str]
 
+# Most threads wait for a process of the training pool, and one that is busy must not hold up all.
+_THREADS_PER_CORE = 4
+
 
 class _Due(Struct, order=True):
     """`deaths` are those so far of its receiver and its sender. A further one voids it."""
@@ -54,7 +58,8 @@ class World:
         self.agents: dict[str, Agent] = {}
         self.busy_at = 0.0  # when anything but an alarm was last due
         self._fabric = fabric
-        self._workers = ThreadPoolExecutor(cores.available())
+        self._threads = ThreadPoolExecutor(_THREADS_PER_CORE * cores.available())
+        self._last_work: WeakValueDictionary[str, Future[Computed]] = WeakValueDictionary()
         self._order = itertools.count()
         self._due: list[_Due] = []
         self._deaths: defaultdict[str, int] = defaultdict(int)
@@ -110,10 +115,12 @@ class World:
                 self._send(*pair, message)
 
     def close(self) -> None:
-        self._workers.shutdown(wait=False, cancel_futures=True)
+        self._threads.shutdown(wait=False, cancel_futures=True)
 
     def _deliver(self, name: str, happening: _Happening) -> Iterator[Notice]:
         now = self._fabric.now
+        if isinstance(happening, Received) and (running := self._last_work.get(name)):
+            wait([running])  # or a late owner's checkpoint would depend on the real time of its job
         happened = happening.result() if isinstance(happening, Future) else happening
         for action in self.agents[name].handle(happened, now):
             match action:
@@ -126,7 +133,8 @@ class World:
                 case Wake(seconds, alarm):
                     self._schedule(now + seconds, name, name, Woken(alarm))
                 case Compute():
-                    work = self._workers.submit(_work, name, action)
+                    work = self._threads.submit(_work, name, action)
+                    self._last_work[name] = work
                     self._schedule(now + action.modelled_seconds, name, name, work)
                 case HangUp(peer):
                     self._held.pop((name, peer), None)
@@ -161,14 +169,15 @@ class World:
 
 def _work(host: str, compute: Compute) -> Computed:
     thread = threading.current_thread()
-    idle, thread.name = thread.name, f"{WORKING}{host}"
+    idle_name = thread.name
+    thread.name = f"{WORKING}{host}"
     try:
         return compute.run()
     finally:
-        thread.name = idle
+        thread.name = idle_name
 
 
 def _at_work() -> list[str]:
     """Return the hosts whose work is running, and does not just wait for another's."""
-    threads = (t for t in threading.enumerate() if t.ident not in randomness.waiting)
+    threads = (t for t in threading.enumerate() if not cores.is_waiting(t))
     return [t.name.removeprefix(WORKING) for t in threads if t.name.startswith(WORKING)]

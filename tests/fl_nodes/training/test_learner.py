@@ -1,4 +1,3 @@
-import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -11,6 +10,7 @@ from fl_nodes.datasets.dataset import Scale, Selection
 from fl_nodes.settings import TrainingSettings
 from fl_nodes.training.learner import Learner
 from fl_nodes.training.models import MODEL
+from fl_nodes.training.trainers import FedProx, Sgd
 from flowbid_core import cores
 
 RNG = np.random.default_rng(0)
@@ -19,10 +19,14 @@ WHOLE = Selection(SHARD.inputs, np.arange(70), SHARD.labels)
 MODELS = "mlp", "cnn"
 
 
-def learner_of(model, **settings):
+def learner_of(model):
     dataset = Dataset(SHARD, SHARD, Scale(73, 90))
-    learner = Learner(TrainingSettings(model=model, **settings).resolve(dataset), dataset)
-    return learner, learner.exam(SHARD.inputs, SHARD.labels)
+    learner = Learner(TrainingSettings(model=model).resolve(dataset), dataset)
+    return learner, learner.preprocessor.evaluation_set(SHARD.inputs, SHARD.labels)
+
+
+def state_of(learner, weights):
+    return safetensors.torch.load(learner.architecture.save(weights))
 
 
 def build(name):
@@ -39,16 +43,15 @@ def build(name):
     ],
 )
 def test_training_is_what_torchs_own_sgd_does(name, parameters, options, mu):
-    trainer = options | ({"use": "fedprox", "mu": mu} if mu else {})
-    learner, shard = learner_of(name, trainer=trainer)
-    fresh = learner.fresh(seed=1)
+    trainer = FedProx(mu, **options) if mu else Sgd(**options)
+    learner, shard = learner_of(name)
+    fresh = learner.architecture.fresh(seed=1)
     assert len(fresh) == parameters
     task = Task(name, 0, 2, 32, 0.05)
-    update, quality = learner.train(learner.trainer(0), fresh, WHOLE, task, 7, scored_on=shard)
-    trained = fresh + update
+    trained = fresh + learner.train(trainer, fresh, WHOLE, task, seed=7)
 
     model = build(name)
-    model.load_state_dict(safetensors.torch.load(learner.save(fresh)))
+    model.load_state_dict(state_of(learner, fresh))
     optimizer = torch.optim.SGD(model.parameters(), 0.05, **options)
     generator = torch.manual_seed(7)
     inputs, labels = (torch.tensor(SHARD.inputs) - 73.0) / 90, torch.tensor(SHARD.labels)
@@ -59,29 +62,28 @@ def test_training_is_what_torchs_own_sgd_does(name, parameters, options, mu):
             drift = torch.nn.utils.parameters_to_vector(model.parameters()) - torch.tensor(fresh)
             (loss + mu / 2 * drift.square().sum()).backward()
             optimizer.step()
-    torch.testing.assert_close(safetensors.torch.load(learner.save(trained)), model.state_dict())
+    torch.testing.assert_close(state_of(learner, trained), model.state_dict())
     right = (model(inputs).argmax(1) == labels).sum().item()
-    assert learner.accuracies(trained, shard) == [quality] == [right / 70]
+    assert learner.scorer.quality(trained, shard) == right / 70
 
 
 @pytest.mark.parametrize("name", MODELS)
-def test_fresh_weights_are_torchs_own_but_spare_its_global_generator(name):
+def test_fresh_weights_are_what_the_constructor_draws(name):
     learner, _ = learner_of(name)
-    state = torch.manual_seed(5).get_state()
-    fresh = learner.fresh(seed=5)
-    assert torch.equal(torch.get_rng_state(), state)
+    fresh = learner.architecture.fresh(seed=5)
+    torch.manual_seed(5)
     expected = build(name).state_dict()
-    torch.testing.assert_close(safetensors.torch.load(learner.save(fresh)), expected)
+    torch.testing.assert_close(state_of(learner, fresh), expected)
 
 
 @pytest.mark.parametrize("name", MODELS)
 def test_threads_do_not_change_a_bit(name):
     learner, _ = learner_of(name)
-    fresh = learner.fresh(seed=1)
+    fresh = learner.architecture.fresh(seed=1)
 
     def train(seed):
         task = Task(name, 0, 1, 16, 0.1)
-        return learner.train(learner.trainer(0), fresh, WHOLE, task, seed).update.tobytes()
+        return learner.train(Sgd(), fresh, WHOLE, task, seed).tobytes()
 
     with ThreadPoolExecutor(4) as pool:
         together = list(pool.map(train, range(4)))
@@ -96,37 +98,25 @@ def test_built_in_models_fit_any_image_and_standardise_each_channel(name, shape)
     pixels[:, 0] += 150
     examples = Examples(pixels, np.arange(52) % 26)
     learner = Learner(TrainingSettings(model=name), Dataset(examples, examples))
-    tensors = learner.tensors(pixels, examples.labels)
+    tensors = learner.preprocessor.tensors(pixels, examples.labels)
     assert tensors.inputs.mean((0, 2, 3)).tolist() == pytest.approx([0] * shape[0], abs=1e-4)
     assert tensors.inputs.std((0, 2, 3)).tolist() == pytest.approx([1] * shape[0], abs=1e-3)
-    assert 0 <= learner.accuracies(learner.fresh(0), learner.exam(pixels, examples.labels))[0] < 0.3
-    assert learner.bits_per_sample == pixels[0].size * 8
+    assert 0 <= learner.scorer.quality(learner.architecture.fresh(0), [tensors]) < 0.3
+    assert learner.preprocessor.bits_per_sample == pixels[0].size * 8
 
 
 @pytest.mark.parametrize("name", MODELS)
 def test_a_score_does_not_depend_on_the_number_of_cores(name, monkeypatch):
     learner, shard = learner_of(name)
-    fresh = learner.fresh(seed=1)
-    many = learner.exam(SHARD.inputs.repeat(31, 0), SHARD.labels.repeat(31))
-    [alone] = learner.accuracies(fresh, shard)
-    wrong = learner.exam(SHARD.inputs, SHARD.labels + 10)
+    fresh = learner.architecture.fresh(seed=1)
+    many = learner.preprocessor.evaluation_set(SHARD.inputs.repeat(31, 0), SHARD.labels.repeat(31))
+    alone = learner.scorer.quality(fresh, shard)
+    wrong = learner.preprocessor.evaluation_set(SHARD.inputs, SHARD.labels + 10)
     assert alone > 0
     for count in 1, 3:
         monkeypatch.setattr(cores, "available", lambda count=count: count)
-        assert learner.accuracies(fresh, many, wrong, shard) == [alone, 0, alone]
-
-
-@pytest.mark.parametrize("name", MODELS)
-def test_warming_starts_no_thread_and_changes_no_bit(name):
-    task, updates = Task(name, 0, 1, 16, 0.1), []
-    for warm in False, True:
-        learner, _ = learner_of(name)
-        if warm:
-            threads = threading.active_count()
-            learner.warm(WHOLE, task)
-            assert threading.active_count() <= threads
-        updates.append(learner.train(learner.trainer(0), learner.fresh(1), WHOLE, task, seed=2))
-    assert updates[0].update.tobytes() == updates[1].update.tobytes()
+        qualities = [learner.scorer.quality(fresh, examples) for examples in (many, wrong, shard)]
+        assert qualities == [alone, 0, alone]
 
 
 def test_a_users_trainer_may_view_the_cnns_parameters_as_flat():

@@ -13,9 +13,9 @@ from fl_nodes.aggregation.codec import Codec
 from fl_nodes.aggregation.mean import KeptApart, Summed
 from fl_nodes.datasets.dataset import Selection
 from fl_nodes.settings import TrainingSettings
-from fl_nodes.training.flat import FlatCopy, Layout
+from fl_nodes.training.flat import Layout
 from fl_nodes.training.learner import Learner
-from fl_nodes.training.trainers import batch_sizes
+from fl_nodes.training.trainers import Sgd, batch_sizes
 from flowbid_core.errors import InputError
 
 RNG = np.random.default_rng(0)
@@ -74,7 +74,7 @@ def learner(tmp_path):
 
 def train(learner, weights, rows, inputs=INPUTS, batch_size=32):
     shard, task = Selection(inputs, rows, LABELS[rows]), Task("m", 0, 2, batch_size, 0.1)
-    return learner.train(learner.trainer(0), weights, shard, task, seed=1).update
+    return learner.train(Sgd(), weights, shard, task, seed=1)
 
 
 def mean(codec, updates, samples, kind=Summed):
@@ -85,7 +85,7 @@ def mean(codec, updates, samples, kind=Summed):
 
 
 def state_of(learner, weights):
-    return safetensors.torch.load(learner.save(weights))
+    return safetensors.torch.load(learner.architecture.save(weights))
 
 
 @pytest.mark.parametrize("kind", [Summed, KeptApart])
@@ -101,12 +101,12 @@ def test_each_tensor_is_a_float64_fedavg_whatever_the_others_scale(kind, seed, o
     scales = np.repeat([10.0**power for _, power in tensors], [size for size, _ in tensors])
     rows = np.float32(scales * rng.normal(0.5, 1, (owners, len(scales))))
     updates, samples = dict(enumerate(rows)), dict(enumerate(rng.integers(1, 999, owners).tolist()))
-    codec, copy = Codec(32, layout.parts), FlatCopy(model, layout)
+    codec = Codec(32, layout.parts)
     result = mean(codec, updates, samples, kind)
-    copy.load(result)
+    layout.assign(model, result)
     exact = np.average(np.float64(rows), axis=0, weights=list(samples.values()))
     wanted = np.split(exact, np.cumsum([size for size, _ in tensors])[:-1])
-    for tensor, change in zip(copy.state_dict().values(), wanted, strict=True):
+    for tensor, change in zip(model.state_dict().values(), wanted, strict=True):
         assert np.abs(tensor.numpy() - change).max() <= 1e-5 * np.abs(change).max()
     if kind is Summed:
         assert mean(codec, dict(reversed(updates.items())), samples).tobytes() == result.tobytes()
@@ -116,7 +116,7 @@ def test_each_tensor_is_a_float64_fedavg_whatever_the_others_scale(kind, seed, o
 def test_a_column_of_incomes_costs_no_weight_or_other_column_its_precision(learner, bits, error):
     inputs = INPUTS * np.float32([1e-2, 1, 1, 1e5]) + np.float32([0.1, 1, 1, 3e5])
     normed = learner("Normed", inputs)
-    codec, weights = Codec(bits, normed.layout.parts), normed.fresh(0)
+    codec, weights = Codec(bits, normed.architecture.layout.parts), normed.architecture.fresh(0)
     updates = {n: train(normed, weights, np.arange(100) + 100 * n, inputs) for n in range(3)}
     exact = np.float32(np.mean(np.float64(list(updates.values())), axis=0))
     sent = codec.unpack(*codec.pack(weights + mean(codec, updates, dict.fromkeys(updates, 1))))
@@ -135,7 +135,7 @@ def test_a_column_of_incomes_costs_no_weight_or_other_column_its_precision(learn
 @pytest.mark.parametrize("fill", ["-inf", "nan", "-1e9", "-3.4028234e38"])
 def test_a_constant_arrives_as_it_was_made(learner, bits, fill):
     masked = learner("Masked", fill=fill)
-    codec, weights = Codec(bits, masked.layout.parts), masked.fresh(0)
+    codec, weights = Codec(bits, masked.architecture.layout.parts), masked.architecture.fresh(0)
     update = train(masked, weights, np.arange(40))
     assert np.isfinite(update).all()
     state = state_of(masked, codec.unpack(*codec.pack(weights + mean(codec, {0: update}, {0: 1}))))
@@ -147,7 +147,7 @@ def test_a_constant_arrives_as_it_was_made(learner, bits, fill):
 
 def test_a_statistic_may_start_infinite(learner):
     least = learner("Least")
-    weights = least.fresh(0)
+    weights = least.architecture.fresh(0)
     assert state_of(least, weights)["least"] == torch.inf
     trained = weights + train(least, weights, np.arange(40))
     assert state_of(least, trained)["least"] == INPUTS[:40].min()
@@ -155,7 +155,7 @@ def test_a_statistic_may_start_infinite(learner):
 
 def test_infinities_that_move_with_the_seed_are_refused_by_name(learner):
     with pytest.raises(InputError, match="mask starts with numbers that are not finite"):
-        learner("RandomMask").fresh(5)
+        learner("RandomMask").architecture.fresh(5)
 
 
 @given(st.integers(1, 2000), st.integers(1, 100))
@@ -169,7 +169,7 @@ def test_an_epoch_is_shared_evenly_and_leaves_no_example_alone(examples, batch_s
 
 def test_a_model_that_squeezes_takes_a_lone_example(learner):
     squeezed = learner("Squeezed")
-    weights = squeezed.fresh(0)
+    weights = squeezed.architecture.fresh(0)
     plain = nn.Linear(4, 3)
     plain.load_state_dict(state_of(squeezed, weights))
     for _ in range(2):
@@ -182,5 +182,5 @@ def test_a_model_that_squeezes_takes_a_lone_example(learner):
     torch.testing.assert_close(state_of(squeezed, trained), plain.state_dict())
     for size in 1, 126, 1001:
         right = plain(torch.tensor(INPUTS[:size])).argmax(1).numpy() == LABELS[:size]
-        exam = squeezed.exam(INPUTS[:size], LABELS[:size])
-        assert squeezed.accuracies(trained, exam) == [right.mean()]
+        examples = squeezed.preprocessor.evaluation_set(INPUTS[:size], LABELS[:size])
+        assert squeezed.scorer.quality(trained, examples) == right.mean()

@@ -1,0 +1,196 @@
+"""Any model and trainer use every core in the simulator, and give what they give in Mininet."""
+
+import contextlib
+import os
+import signal
+import sys
+import time
+
+import psutil
+import pytest
+
+from tests.harness import ROOT
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only Linux has the pool")
+
+TINY = (
+    f"data={{dataset: '{ROOT}/examples/spirals.py:Spirals', owners: 6, samples: [40, 90]}}",
+    "data.validation=50",
+    "training={rounds: 4, epochs: 1}",
+    "market={mechanism: everyone, reject_below_sigma: null}",
+)
+PLUGINS = """
+import itertools, os, pathlib, random, time
+import numpy as np
+import torch
+from torch import nn
+from fl_nodes.training.trainers import Sgd
+
+class Mlp(nn.Sequential):
+    def __init__(self):
+        super().__init__(
+            nn.Flatten(), nn.Linear(2, 200), nn.ReLU(),
+            nn.Linear(200, 200), nn.ReLU(), nn.Linear(200, 3),
+        )
+
+class Restless(nn.Sequential):
+    def __init__(self):
+        super().__init__(nn.Linear(2, 16), nn.BatchNorm1d(16), nn.Dropout(0.2), nn.Linear(16, 3))
+        self.calls = 0
+    def forward(self, x):
+        self.calls += 1
+        return super().forward(x + torch.randn_like(x) / 10) / self.calls
+
+class Remembering(Sgd):
+    def __init__(self):
+        super().__init__()
+        self.drift = torch.rand(())
+    def train(self, model, inputs, labels, task, rng):
+        self.drift += random.random() + np.random.random()
+        super().train(model, inputs + self.drift / 10, labels, task, rng)
+
+class Uncopyable(Sgd):
+    def train(self, model, inputs, labels, task, rng):
+        if not hasattr(self, "shifts"):
+            self.shifts = (n / 10 for n in itertools.count())
+        super().train(model, inputs + next(self.shifts), labels, task, rng)
+
+class Stopped(Remembering):
+    rounds = 0
+    def train(self, *job):
+        self.rounds += 1
+        if self.rounds == 3 and os.path.exists("stop"):
+            raise ValueError("stopped")
+        super().train(*job)
+
+class Meeting:
+    def train(self, *_):
+        pathlib.Path(f"{os.getpid()}.pid").touch()
+        while len(list(pathlib.Path().glob("*.pid"))) < 3:
+            time.sleep(0.01)
+
+class Failing:
+    def __init__(self, how):
+        self.how = how
+    def train(self, model, inputs, labels, task, rng):
+        if len(labels) == 77:
+            eval(self.how)
+
+class Sharing:
+    seen = []
+    def train(self, *_):
+        self.seen.append(1)
+
+LOG = open("file.log", "a")
+
+class Writing:
+    def __init__(self):
+        self.log = open("self.log", "a")
+    def train(self, *_):
+        self.log.write("x")
+        LOG.write("x")
+"""
+ONE_ODD_OWNER = "population={usual: {count: 5}, odd: {samples: 77}}"
+
+
+@pytest.fixture(autouse=True)
+def plugins(flowbid):
+    flowbid.write("own.py", PLUGINS)
+
+
+def with_cores(count):
+    return {"PYTHON_CPU_COUNT": str(count)}
+
+
+def simulate(flowbid, *settings, cores=3):
+    return flowbid.run("--simulate", *TINY, *settings, env=with_cores(cores))
+
+
+def outcome(run):
+    return run.ok().consumer["model_sha256"], [row["quality"] for row in run.rows("auctions")]
+
+
+def failing(how):
+    return ONE_ODD_OWNER, f'training.trainer={{use: "own.py:Failing", how: "{how}"}}'
+
+
+def test_a_users_copy_of_the_built_in_model_gives_the_same_bits(flowbid):
+    built_in = flowbid.run("--simulate", *TINY)
+    copy = flowbid.run("--simulate", *TINY, "training.model=own.py:Mlp")
+    assert outcome(copy) == outcome(built_in)
+
+
+@pytest.mark.parametrize("trainer", ["sgd", "own.py:Remembering", "own.py:Uncopyable"])
+def test_the_number_of_cores_changes_no_bit(flowbid, trainer):
+    settings = "training.model=own.py:Restless", f"training.trainer={trainer}"
+    assert outcome(simulate(flowbid, *settings)) == outcome(simulate(flowbid, *settings, cores=1))
+
+
+@pytest.mark.mininet
+@pytest.mark.parametrize("trainer", ["own.py:Remembering", "own.py:Uncopyable"])
+def test_the_pool_gives_what_mininet_does(flowbid, trainer):
+    settings = "training.model=own.py:Restless", f"training.trainer={trainer}"
+    assert outcome(simulate(flowbid, *settings)) == outcome(flowbid.run(*TINY, *settings))
+
+
+def test_a_users_trainer_works_on_every_core_at_once_even_while_watched(flowbid):
+    """Each job ends only when three processes have begun one."""
+    slow = "population={all: {count: 6, speed: 0.0001}}"  # so that their jobs overlap
+    settings = "training.trainer=own.py:Meeting", slow, "timeouts.round=2min"
+    simulate(flowbid, *settings, "--watch").ok()
+    assert len(list(flowbid.folder.glob("*.pid"))) == 3
+
+
+def test_a_trainers_state_resumes_on_another_number_of_cores(flowbid):
+    unbroken = simulate(flowbid, "training.trainer=own.py:Stopped", cores=1)
+    stop = flowbid.write("stop", "")
+    broken = simulate(flowbid, "training.trainer=own.py:Stopped")
+    assert "crashed: ValueError: stopped" in broken.error(1)
+    stop.unlink()
+    resumed = flowbid("run", "--resume", broken.folder, out=broken.folder, env=with_cores(2))
+    assert "at round 3" in resumed.out
+    assert outcome(resumed) == outcome(unbroken)
+
+
+@pytest.mark.parametrize(
+    ("how", "said"),
+    [
+        ("1 / 0", "o6 crashed: ZeroDivisionError"),
+        ("os.kill(os.getpid(), 9)", "o6 was killed by signal 9"),
+    ],
+)
+def test_a_trainer_that_fails_is_named(flowbid, how, said):
+    assert said in simulate(flowbid, *failing(how)).error(1)
+
+
+@pytest.mark.parametrize("cores", [1, 3])
+def test_a_stuck_trainer_is_named(flowbid, cores):
+    run = simulate(flowbid, *failing("time.sleep(999)"), "timeouts.round=4s", cores=cores)
+    assert run.error(1).endswith("still at work: o6")
+
+
+def test_state_that_owners_would_share_is_named(flowbid):
+    run = simulate(flowbid, "training.trainer=own.py:Sharing")
+    assert run.error(1).startswith("flowbid: Sharing.seen in ")
+    assert run.rows("rounds") == []
+
+
+def test_what_a_trainer_writes_reaches_its_files(flowbid):
+    simulate(flowbid, "training.trainer=own.py:Writing").ok()
+    for name in "self.log", "file.log":
+        assert (flowbid.folder / name).read_text() == "x" * 6 * 4
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
+def test_no_process_outlives_the_run(flowbid, number):
+    stuck = failing("print('asleep', flush=True) or time.sleep(999)")
+    live = flowbid.start("--simulate", *TINY, *stuck, env=with_cores(3))
+    live.read_until("asleep")
+    workers = psutil.Process(live.process.pid).children()
+    assert workers
+    os.kill(live.process.pid, number)
+    assert live.finish().err == ""
+    for worker in workers:
+        with contextlib.suppress(psutil.NoSuchProcess):
+            while worker.status() != psutil.STATUS_ZOMBIE:
+                time.sleep(0.01)
