@@ -73,12 +73,12 @@ def plan(trial: Trial) -> Times:
 def sweep(trial: Trial) -> Times:
     seeds = f"--seeds={trial.seed}-{trial.seed + trial.size // 2 - 1}"
     grid = seeds, "--vary=market.mechanism=[score, bargain]", *sets(*TINY, "training.rounds=2")
-    for _ in "play", "repeat":
+    for _ in "run", "repeat":
         yield flowbid("sweep", "--simulate", *grid, "--out", trial.folder / "sweep")[0]
 
 
 def resume(trial: Trial) -> Times:
-    """All rounds but one are played beforehand."""
+    """All rounds but one are run beforehand."""
     changes = sets(*TINY, f"training.rounds={trial.size + 1}", f"seed={trial.seed}")
     command = [str(FLOWBID), "run", "--simulate", "--cli", f"--out={trial.folder}/run", *changes]
     subprocess.run(command, input=f"step {trial.size}", text=True, check=True, capture_output=True)
@@ -117,7 +117,7 @@ FEATURES = {
         ("`replay`, estimates", "`replay`, features", "`replay`, `paced` in one episode"),
     ),
     "plan": Feature(plan, 24, "owners", ("`plan`",)),
-    "sweep": Feature(sweep, 6, "runs", ("`sweep`", "`sweep`, with nothing left to play")),
+    "sweep": Feature(sweep, 6, "runs", ("`sweep`", "`sweep`, with nothing left to run")),
     "resume": Feature(resume, 50, "rounds", ("`run --resume`, for the last round",)),
     "topology": Feature(
         topology,

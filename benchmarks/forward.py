@@ -25,7 +25,9 @@ class Row(NamedTuple):
     accuracy: float | None
 
 
-def play(seed: int, budgets: Sequence[int], accuracy: bool, overrides: Sequence[str]) -> list[Row]:
+def run_seed(
+    seed: int, budgets: Sequence[int], accuracy: bool, overrides: Sequence[str]
+) -> list[Row]:
     rows = []
     for budget in budgets:
         market = Market("forward", f"seed={seed}", f"market.budget={budget}", *overrides)
@@ -76,7 +78,10 @@ def main() -> None:
     parser.add_argument("--jobs", type=int, default=1)
     arguments = parser.parse_args()
     one_seed = functools.partial(
-        play, budgets=arguments.budgets, accuracy=arguments.accuracy, overrides=arguments.overrides
+        run_seed,
+        budgets=arguments.budgets,
+        accuracy=arguments.accuracy,
+        overrides=arguments.overrides,
     )
     with ProcessPoolExecutor(arguments.jobs) as pool:
         rows = list(itertools.chain.from_iterable(pool.map(one_seed, arguments.seeds)))

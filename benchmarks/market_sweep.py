@@ -1,4 +1,4 @@
-"""Plays a forward market's sweep on cached utilities, with no network, and prints it as CSV.
+"""Runs a forward market's sweep on cached utilities, with no network, and prints it as CSV.
 
 python benchmarks/market_sweep.py SWEEP [--seeds 1-3] [--vary KEY=[A,B]] [--set KEY=VALUE]
 

@@ -1,10 +1,10 @@
 """Compares what mechanisms pay to reach a scenario's target quality, and prints Markdown.
 
 python benchmarks/mechanisms.py --seeds 101 102 103 [--payment bid] [--random 1 200 1000]
-    [--entrant 'mechanism=rrafl budget=150']... [--scenario mixed]
+    [--rival 'mechanism=rrafl budget=150']... [--scenario mixed]
 
 `bargain` meets random selection at each of its `--random` required samples, under one payment rule.
-An entrant is further settings of the `market` section.
+A rival is further settings of the `market` section.
 """
 
 import argparse
@@ -32,7 +32,7 @@ class Trial(NamedTuple):
 
 
 def simulate(scenario: str, overrides: Sequence[str]) -> Results:
-    """Play a run in this process, and write nothing."""
+    """Do a run in this process, and write nothing."""
     experiment = resolve(loader.load(scenario, overrides))
     results = Results(experiment.opening("simulator"))
     with contextlib.closing(Simulator(experiment, results.add, {})) as simulator:
@@ -40,7 +40,7 @@ def simulate(scenario: str, overrides: Sequence[str]) -> Results:
     return results
 
 
-def play(scenario: str, overrides: Sequence[str]) -> Trial:
+def run_trial(scenario: str, overrides: Sequence[str]) -> Trial:
     results = simulate(scenario, overrides)
     profits = defaultdict[str, float](float)
     for books in (books for round in results.rounds for books in round.owners):
@@ -78,12 +78,12 @@ def main() -> None:
     parser.add_argument("--scenario", default="mixed")
     parser.add_argument("--payment", default="bid", choices=["reward", "bid", "critical"])
     parser.add_argument("--random", type=int, nargs="+", default=[1, 100, 200, 400, 1000])
-    parser.add_argument("--entrant", action="append", default=[])
+    parser.add_argument("--rival", action="append", default=[])
     arguments = parser.parse_args()
 
     def enter(title: str, *settings: str) -> list[Trial]:
         overrides = [f"market.{setting}" for setting in settings]
-        trials = [play(arguments.scenario, [f"seed={s}", *overrides]) for s in arguments.seeds]
+        trials = [run_trial(arguments.scenario, [f"seed={s}", *overrides]) for s in arguments.seeds]
         print(row(title, trials), flush=True)
         return trials
 
@@ -94,8 +94,8 @@ def main() -> None:
     print("| Mechanism, samples | Paid | Rounds | Reached | Test accuracy | Owners at a loss |")
     print("|---|--:|--:|--:|--:|--:|")
     ours, rivals = hire("bargain", 1), [hire("random", samples) for samples in arguments.random]
-    for entrant in arguments.entrant:
-        enter(f"`{entrant}`", *entrant.split())
+    for rival in arguments.rival:
+        enter(f"`{rival}`", *rival.split())
     print(f"\n`bargain` pays {saving(ours, rivals)} less than the best `random`")
 
 

@@ -4,7 +4,7 @@ python benchmarks/recovery.py [--failures N]
 
 An owner sends its consumer a byte every 2 ms, by UDP and by TCP, and the consumer notes the longest
 gap in each. Meanwhile the stock `link` command fails the first core link of the owner's route:
-between rounds, and then while rounds are being played.
+between rounds, and then while rounds are running.
 """
 
 import argparse

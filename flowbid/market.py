@@ -65,7 +65,8 @@ class Market:
     def __init__(self, scenario: str | Path = "forward", *overrides: str) -> None:
         importing.forget_edited()
         experiment = resolve(loader.load(str(scenario), overrides))
-        self._scenario, network = experiment.scenario, experiment.network
+        self._scenario = experiment.scenario
+        network = experiment.network
         settings = self._scenario.market
         if not isinstance(settings, ForwardSettings) or settings.utility != "gain":
             raise InputError(
@@ -121,7 +122,8 @@ class Market:
         request = next(self._running, None)
         if request is None:
             self._running = None
-        return Step(*self._heard, request)
+        observation, utility = self._heard
+        return Step(observation, utility, request)
 
     def history(self, consumer: str) -> History:
         """Return what a consumer has seen, the warm-up included."""

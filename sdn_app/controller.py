@@ -147,7 +147,8 @@ class Controller:
         if self._up_at is None:
             return
         while (absent := self._presence.absent).keys() != self._absent.keys():
-            before, self._absent = self._absent, absent
+            before = self._absent
+            self._absent = absent
             yield from (Incident("absent", o, why) for o, why in absent.items() if o not in before)
             yield from (Incident("returned", owner) for owner in before if owner not in absent)
             yield from self._overlays.drop(absent)

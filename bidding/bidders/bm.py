@@ -11,7 +11,7 @@ from bidding.bidders.bidder import Request, Terms
 from bidding.bidders.encoding import Encoding, trainable
 from bidding.bidders.features import Features
 from bidding.bidders.history import Floats, History
-from bidding.bidders.tuning import Rehearsal, typical
+from bidding.bidders.tuning import Backtest, typical
 from flowbid_core.plugins import Context
 
 _ROUNDS = 3
@@ -49,9 +49,9 @@ class BiddingMachine:
 
     def _meet_budget(self, history: History, s: Floats, terms: Terms, context: Context) -> None:
         if self._tuned:
-            rehearsal = Rehearsal(history, s, terms, context)
-            mean = typical(float(rehearsal.utility.mean()))
-            level = rehearsal.best(lambda levels: levels * (rehearsal.utility / mean))
+            backtest = Backtest(history, s, terms, context)
+            mean = typical(float(backtest.utility.mean()))
+            level = backtest.best(lambda levels: levels * (backtest.utility / mean))
             self.mu = self.value * mean / level - 1
 
 

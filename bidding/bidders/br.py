@@ -11,7 +11,7 @@ from bidding.bidders.br_network import Network
 from bidding.bidders.br_strategy import BiddingFunction, Concave, Landscape, Linear, learn
 from bidding.bidders.encoding import trainable
 from bidding.bidders.history import Floats, History
-from bidding.bidders.tuning import Rehearsal, generator, typical
+from bidding.bidders.tuning import Backtest, generator, typical
 from flowbid_core.plugins import Context
 
 _SAMPLES = 400
@@ -38,8 +38,8 @@ class BrLinear:
         history, rng = trainable(history), generator(context)
         self._network = network = Network(history, terms.max_bid, self.winners_only, rng)
         utility = network.utilities() if history.estimate is None else history.estimate
-        rehearsal = Rehearsal(history, utility, terms, context)
-        mean = typical(float(rehearsal.utility.mean()))
+        backtest = Backtest(history, utility, terms, context)
+        mean = typical(float(backtest.utility.mean()))
         rows = np.resize(rng.permutation(len(history)), _SAMPLES if len(history) else 0)
         laws = map(Landscape, network.price_laws(rows))
         samples = list(zip(utility[rows].tolist(), laws, strict=True))
@@ -51,9 +51,9 @@ class BrLinear:
             self.roi_target = self._given
         else:
             most = terms.value / terms.roi_floor if terms.roi_floor else math.inf
-            level = rehearsal.best(
+            level = backtest.best(
                 lambda levels: self.function.bid(
-                    train(np.minimum(levels / mean, most)), rehearsal.utility
+                    train(np.minimum(levels / mean, most)), backtest.utility
                 )
             )
             self.roi_target = terms.value / min(level / mean, most)

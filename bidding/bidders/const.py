@@ -4,7 +4,7 @@ from pydantic import NonNegativeFloat
 
 from bidding.bidders.bidder import Request, Terms
 from bidding.bidders.history import History
-from bidding.bidders.tuning import Rehearsal, estimate
+from bidding.bidders.tuning import Backtest, estimate
 from flowbid_core.plugins import Context
 
 
@@ -17,8 +17,8 @@ class Const:
 
     def fit(self, history: History, terms: Terms, context: Context) -> None:
         if self._tuned:
-            rehearsal = Rehearsal(history, estimate(history), terms, context)
-            self.b0 = rehearsal.best(lambda b0: b0)
+            backtest = Backtest(history, estimate(history), terms, context)
+            self.b0 = backtest.best(lambda b0: b0)
 
     def bid(self, request: Request, context: Context) -> float:
         return self.b0

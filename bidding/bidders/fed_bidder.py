@@ -12,7 +12,7 @@ from bidding.bidders.bidder import Request, Terms
 from bidding.bidders.estimator import UtilityEstimator
 from bidding.bidders.history import Floats, History
 from bidding.bidders.prices import price_law
-from bidding.bidders.tuning import Rehearsal, typical
+from bidding.bidders.tuning import Backtest, typical
 from flowbid_core.plugins import Context
 
 
@@ -57,10 +57,10 @@ class FedBidder(ABC):
         return float(constants[np.argmin(((curves - observed) ** 2).sum(axis=1))])
 
     def _tune(self, history: History, terms: Terms, context: Context) -> float:
-        rehearsal = Rehearsal(history, self._estimator.predict_all(history), terms, context)
+        backtest = Backtest(history, self._estimator.predict_all(history), terms, context)
         mean = typical(self._estimator.mean)
-        relative = rehearsal.utility / mean
-        level = rehearsal.best(
+        relative = backtest.utility / mean
+        level = backtest.best(
             lambda levels: self.optimal_bid(self.worth_at(levels, self.c) * relative, self.c)
         )
         return mean / self.worth_at(level, self.c)

@@ -5,7 +5,7 @@ from pydantic import NonNegativeFloat
 from bidding.bidders.bidder import Request, Terms
 from bidding.bidders.estimator import UtilityEstimator
 from bidding.bidders.history import History
-from bidding.bidders.tuning import Rehearsal, typical
+from bidding.bidders.tuning import Backtest, typical
 from flowbid_core.plugins import Context
 
 
@@ -21,8 +21,8 @@ class Lin:
         self._estimator.fit(history)
         self._mean = typical(self._estimator.mean)
         if self._tuned:
-            rehearsal = Rehearsal(history, self._estimator.predict_all(history), terms, context)
-            self.b0 = rehearsal.best(lambda b0: b0 * (rehearsal.utility / self._mean))
+            backtest = Backtest(history, self._estimator.predict_all(history), terms, context)
+            self.b0 = backtest.best(lambda b0: b0 * (backtest.utility / self._mean))
 
     def bid(self, request: Request, context: Context) -> float:
         return self.b0 * self._estimator.predict(request) / self._mean

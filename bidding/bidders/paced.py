@@ -114,7 +114,8 @@ class Paced:
             else Supply(law, typical, self._memory)
         )
         self._batch: list[tuple[float, float, float]] = []
-        self._plan, self._phase = None, 0
+        self._plan = None
+        self._phase = 0
         for row in range(-min(len(history), _ROWS_RELIVED), 0):
             self._enter((self._position + row) % terms.requests)
             bid = terms.max_bid if history.bid is None else history.bid[row]
@@ -125,7 +126,9 @@ class Paced:
         phase = position * self._phases // self._terms.requests
         if phase != self._phase or len(self._batch) >= _LONGEST_BATCH:
             self._supply.learn(self._phase, *np.reshape(self._batch, (-1, 3)).T)
-            self._batch, self._plan, self._phase = [], None, phase
+            self._batch = []
+            self._plan = None
+            self._phase = phase
 
     def _note(self, utility: float, price: float, bid: float) -> None:
         top = self._terms.max_bid

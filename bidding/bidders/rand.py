@@ -4,7 +4,7 @@ from pydantic import NonNegativeFloat
 
 from bidding.bidders.bidder import Request, Terms
 from bidding.bidders.history import History
-from bidding.bidders.tuning import Rehearsal, estimate, generator
+from bidding.bidders.tuning import Backtest, estimate, generator
 from flowbid_core.plugins import Context
 
 
@@ -17,9 +17,9 @@ class Rand:
 
     def fit(self, history: History, terms: Terms, context: Context) -> None:
         if self._tuned:
-            rehearsal = Rehearsal(history, estimate(history), terms, context)
-            shares = generator(context).random(len(rehearsal.utility))
-            self.upper = rehearsal.best(lambda upper: upper * shares)
+            backtest = Backtest(history, estimate(history), terms, context)
+            shares = generator(context).random(len(backtest.utility))
+            self.upper = backtest.best(lambda upper: upper * shares)
 
     def bid(self, request: Request, context: Context) -> float:
         return self.upper * context.rng.random()

@@ -73,7 +73,7 @@ class PhasedSupply(Supply):
         order = np.arange(phases)
         self._nearness = _NEIGHBOUR_WEIGHT ** np.abs(order[:, None] - order)
         # The hope is that half of what is unsold goes each time that the rate doubles.
-        sold = np.log(self.rates[1] / self.rates[0]) * (self.rates >= 1)
+        sold = np.where(self.rates >= 1, np.log(self.rates[1] / self.rates[0]), 0.0)
         self._hope = np.array([np.ones(_BINS), sold, sold * self.rates])
 
     def spending(self, phase: int) -> Floats:

@@ -1,4 +1,4 @@
-"""Tuning a bidder's parameter by rehearsing episodes of its own history under the budget."""
+"""Tuning a bidder's parameter by a backtest: episodes of its own history under the budget."""
 
 import math
 from collections.abc import Callable
@@ -38,10 +38,10 @@ def estimate(history: History) -> Floats:
     return estimator.predict_all(history)
 
 
-class Rehearsal:
+class Backtest:
     """Episodes of a history, with a price for every row.
 
-    `estimates` has a value for each row of the history, and `utility` one for each row rehearsed.
+    `estimates` has a value for each row of the history, and `utility` one for each row in use.
     """
 
     def __init__(self, history: History, estimates: Floats, terms: Terms, context: Context) -> None:
@@ -61,7 +61,7 @@ class Rehearsal:
             for part in np.array_split(np.arange(len(rows)), _PARTS):
                 price[part] = _fill_in(price[part], history.bid[rows[part]], terms.max_bid, rng)
             # A market draws lots for a tie, but the reserve itself is no rival.
-            ties_lost = rng.integers(2, size=len(rows)) * (price > terms.reserve)
+            ties_lost = np.where(price > terms.reserve, rng.integers(2, size=len(rows)), 0)
         self._price = np.maximum(price, terms.reserve)
         self._needed = self._price + ties_lost
 
@@ -95,7 +95,7 @@ class Rehearsal:
 
 
 def _choose_rows(history: History, requests: int) -> NDArray[np.int64]:
-    """Return the first row of every episode to rehearse, then the second, and so on.
+    """Return the first row of every episode to use, then the second, and so on.
 
     A short history is repeated. A censored one comes from a market whose rivals adapt, so its
     latest episodes are repeated most.

@@ -1,6 +1,6 @@
-"""A bidder at its seat, where no fault of its own can harm the auction.
+"""A guard around a bidder, so that no fault of the bidder can harm the auction.
 
-One that raises, stalls, or bids NaN or a negative number is named and sits that auction out.
+One that raises, stalls, or bids NaN or a negative number is named, and makes no bid there.
 """
 
 import contextlib
@@ -45,7 +45,7 @@ class BidderGuard:
                 self._complain(f"raised {describe(error)} in fit")
 
     def bid(self, request: Request, context: Context) -> int | None:
-        """Return a whole bid that the budget covers, or None for sitting the auction out."""
+        """Return a whole bid that the budget covers, or None for no bid."""
         bid = self._call("bid", lambda: float(self._bidder.bid(request, context)))
         if bid is None:
             return None

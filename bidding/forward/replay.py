@@ -61,15 +61,15 @@ def replay(
 ) -> Outcome:
     """Fit `bidder` to `history`, then put up `requests` in order. Each must have its price."""
     faults: list[str] = []
-    seat = BidderGuard(bidder, timeout, faults.append)
+    guard = BidderGuard(bidder, timeout, faults.append)
     own = copy.deepcopy(history)  # so that a bidder which edits it misleads no other
     began = time.perf_counter()
     fitting = Context(seed, _HOST, 0)
     with randomness.preserved(), fitting.seeded("fit"):
-        seat.fit(own, terms, fitting)
+        guard.fit(own, terms, fitting)
     fitted = time.perf_counter()
-    with randomness.preserved(), fitting.seeded("bids"), seat.watched():
-        won = np.fromiter(_auctions(seat, requests, terms, seed), bool)
+    with randomness.preserved(), fitting.seeded("bids"), guard.watched():
+        won = np.fromiter(_auctions(guard, requests, terms, seed), bool)
     return Outcome(
         wins=int(won.sum()),
         spent=int(np.maximum(requests.price[won], terms.reserve).sum()),
@@ -82,7 +82,7 @@ def replay(
     )
 
 
-def _auctions(seat: BidderGuard, requests: History, terms: Terms, seed: int) -> Iterator[bool]:
+def _auctions(guard: BidderGuard, requests: History, terms: Terms, seed: int) -> Iterator[bool]:
     """Yield whether each request was won."""
     rows = _rows(requests, terms.reserve)
     for episode, _ in enumerate(range(0, len(requests), terms.requests), 1):
@@ -90,12 +90,12 @@ def _auctions(seat: BidderGuard, requests: History, terms: Terms, seed: int) -> 
         countdown = range(terms.requests, 0, -1)
         for left, (features, estimate, price) in zip(countdown, rows, strict=False):
             request = Request(features, estimate, budget, left, terms)
-            bid = seat.bid(request, context)
+            bid = guard.bid(request, context)
             won = bid is not None and bid >= price
             if won:
                 budget -= price
             if bid is not None:
-                seat.observe(Observation(request, bid, price if won else None), context)
+                guard.observe(Observation(request, bid, price if won else None), context)
             yield won
 
 

@@ -35,7 +35,10 @@ class FMore(Auction):
             weights = {"samples": 0.7, "frequency": _FREQUENCY_WEIGHTS[scoring]}
         if not weights:
             raise InputError("market.mechanism.weights: name at least one resource")
-        self.scoring, self.weights, self.winners, self.psi = scoring, weights, winners, psi
+        self.scoring = scoring
+        self.weights = weights
+        self.winners = winners
+        self.psi = psi
 
     def check(self, context: Tender) -> None:
         if context.surcharges and self.psi < 1:

@@ -36,7 +36,8 @@ class Rrafl:
         initial: Annotated[float, Field(gt=0, le=1)] = 1.0,
         recency: Annotated[float, Field(ge=0, le=1)] = 0.2,
     ) -> None:
-        self.initial, self.recency = initial, recency
+        self.initial = initial
+        self.recency = recency
         self._reputations: dict[str, float] = {}
         self._record = Counter[tuple[str, bool]]()
         self._unit_price = 0.0
@@ -61,7 +62,8 @@ class Rrafl:
         for reputation, first_loser in zip(held, ranked[1:], strict=False):
             if -scores[first_loser] * reputation > context.budget:
                 break
-            count, self._unit_price = count + 1, -scores[first_loser]
+            count += 1
+            self._unit_price = -scores[first_loser]
         return Clearing(ranked[:count], scores)
 
     def settle(self, outcomes: Sequence[Outcome], context: Tender) -> Mapping[str, float]:

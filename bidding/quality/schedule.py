@@ -30,17 +30,17 @@ class Schedule:
     def refit(self, quality: float) -> Refit | None:
         """Take a round's quality. Return None if that meets the target, or is too early to tell."""
         self._qualities.append(quality)
-        played = len(self._qualities)
-        if quality >= self._target or played < LEAST_ROUNDS:
+        done = len(self._qualities)
+        if quality >= self._target or done < LEAST_ROUNDS:
             return None
         forecast = Forecast.of(self._qualities)
         rounds = forecast.rounds_to(self._target)
-        if not rounds and played < _BEFORE_DOUBT:
+        if not rounds and done < _BEFORE_DOUBT:
             return None
         self._doubts = 0 if rounds else self._doubts + 1
         return Refit(
             self._target,
-            rounds and max(rounds, played + 1),  # the curve may be there before the model is
+            rounds and max(rounds, done + 1),  # the curve may be there before the model is
             ceiling=forecast.quality(MOST_ROUNDS),
             given_up=self._patience is not None and self._doubts >= self._patience,
         )

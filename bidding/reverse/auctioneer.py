@@ -73,7 +73,8 @@ class ReverseAuctioneer:
             yield from self._go_on()
 
     def attend(self, absent: Set[str], left: Set[str]) -> Iterator[AuctioneerAction]:
-        self._absent, self._left = absent, left
+        self._absent = absent
+        self._left = left
         if self.awaited.kind is Answer:
             self._bids = {owner: bid for owner, bid in self._bids.items() if owner not in absent}
         if self.awaited.excuse(absent):
@@ -95,7 +96,8 @@ class ReverseAuctioneer:
             yield from self._clear(round)
         elif self.awaited.complete:
             self.awaited = PendingReplies(Requirements, round + 1, [self._consumer])
-            self._bids, self._called = {}, ()
+            self._bids = {}
+            self._called = ()
             yield from self._context.take_logged()
             yield Closed(round, {self._consumer: self._uploaded})
 

@@ -58,7 +58,9 @@ class BestEffort:
         alpha2: PositiveFloat = 1.0,
     ) -> None:
         self.epochs = sorted(epochs)  # so that a tie goes to the fewest
-        self.margin, self.ceiling, self.alpha2 = margin, ceiling, alpha2
+        self.margin = margin
+        self.ceiling = ceiling
+        self.alpha2 = alpha2
         self.outlook = Outlook()
         self._planned = 0.0, 1
 
@@ -78,6 +80,7 @@ class BestEffort:
 
         outlook, samples = self.outlook, position.samples
         best = max(self.epochs, key=lambda m: outlook.utility(call, samples, cost(m), quality(m)))
-        self._planned, outlook.quality = (start, best), quality(best)
+        self._planned = (start, best)
+        outlook.quality = quality(best)
         price = outlook.price(call, samples, cost(best), self.margin)
         return None if price is None else position.offer(price, epochs=best)

@@ -74,12 +74,14 @@ def _surcharged(
             charge(uncharged.pop())
             continue
         _, place = best = heapq.heappop(queue)
-        if latest.get((bid := bids[place]).owner) is not best:
+        bid = bids[place]
+        if latest.get(bid.owner) is not best:
             continue
         del latest[bid.owner]
         if admit(bid):
             yield bid
             hired.append(bid.owner)
-            extras.update(changed := surcharges(hired))
+            changed = surcharges(hired)
+            extras.update(changed)
             for _, place in filter(None, map(latest.get, changed)):
                 charge(place)

@@ -221,14 +221,16 @@ class Owner:
         if update is None or len(sent) != self._codec.scale_bytes:
             yield received.refused_by(self._name)
             return
-        if not np.isfinite(factors := np.frombuffer(sent, "<f4")).all():
+        factors = np.frombuffer(sent, "<f4")
+        if not np.isfinite(factors).all():
             yield received.refused_by(self._name, "has factors that are not finite")
             return
         seed = rounding_seed(self._workload.seed, self._name, verdict.round)
         integers = self._codec.encode(update, factors, seed)
         round.upload = Upload(consumer, verdict, integers)
         round.peers |= {round.upload.parent, *verdict.children}
-        early, round.early = round.early, []
+        early = round.early
+        round.early = []
         for piece in early:
             yield from self._upload(piece, round, consumer)
         yield from round.upload.pass_on()

@@ -112,7 +112,8 @@ class ReverseConsumer:
         return self._judge({owner: seen.quality for owner, seen in evidence.items()}, caught)
 
     def _report(self, scored: Scored, cpu_seconds: float) -> Iterator[Action]:
-        self._weights, self._quality = scored.weights, scored.score.quality
+        self._weights = scored.weights
+        self._quality = scored.score.quality
         target, (threshold, judged) = self._market.target_quality, self._judged
         outcomes = tuple(
             judged[owner]

@@ -21,7 +21,7 @@ def compare(
     export: Export = None,
 ) -> None:
     """Set runs or sweeps side by side, in one page."""
-    from flowbid.experiments.compare import entrants, side_by_side
+    from flowbid.experiments.compare import cases, side_by_side
     from flowbid.report import cells, page
     from flowbid.report.export import write_exports
     from flowbid.storage import folder
@@ -33,7 +33,7 @@ def compare(
         raise InputError(f"--out {out}: there is no folder {out.parent}")
     if out.exists() and not page.is_ours(out):
         raise InputError(f"{out} is there already, and is not flowbid's; choose another --out")
-    compared = entrants.gather(folders, labels or ())
+    compared = cases.gather(folders, labels or ())
     document = side_by_side.document(compared)
     if export:
         write_exports(document, export)

@@ -71,10 +71,12 @@ def plan(
 
 
 def _fraction(text: str) -> float:
-    number, percent = text.strip().removesuffix("%"), text.strip().endswith("%")
+    number = text.strip()
+    if number.endswith("%"):
+        number = f"{number[:-1]}e-2"  # exact, where a division by 100 would round
     with contextlib.suppress(ValueError):
-        if 0 < (fraction := float(number + "e-2" * percent)) <= 1:
-            return fraction
+        if 0 < float(number) <= 1:
+            return float(number)
     raise InputError(f"--target should be over 0 and at most 1, as 0.82 or 82%; got {text}")
 
 

@@ -47,7 +47,7 @@ def sweep(
         ),
     ] = None,
     ray: Annotated[
-        str | None, typer.Option(metavar="ADDRESS", help="Play on this Ray cluster.")
+        str | None, typer.Option(metavar="ADDRESS", help="Run on this Ray cluster.")
     ] = None,
     show: Annotated[
         list[str] | None,

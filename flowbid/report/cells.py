@@ -41,9 +41,9 @@ def to_csv(headings: Sequence[str], rows: Sequence[Sequence[object]]) -> str:
     columns: list[list[object]] = []
     for heading, *cells in zip(headings, *rows, strict=True):
         columns.append([heading, *(c.mean if isinstance(c, Interval) else c for c in cells)])
-        reaches = [cell.reach if isinstance(cell, Interval) else None for cell in cells]
-        if any(reach is not None for reach in reaches):
-            columns.append([f"{heading} ±", *reaches])
+        half_widths = [cell.half_width if isinstance(cell, Interval) else None for cell in cells]
+        if any(half_width is not None for half_width in half_widths):
+            columns.append([f"{heading} ±", *half_widths])
     # Without the mark, Excel misreads UTF-8.
     return "\N{BYTE ORDER MARK}" + folder.to_csv(zip(*columns, strict=True))
 
@@ -70,7 +70,7 @@ def to_latex(table: Table) -> str:
 def _text(cell: object, style: str) -> str:
     if isinstance(cell, Interval):
         style = style or _four_digits(cell.mean)
-        return f"{_text(cell.mean, style)} ± {_text(cell.reach, style)}"
+        return f"{_text(cell.mean, style)} ± {_text(cell.half_width, style)}"
     if isinstance(cell, int | float):
         style = style or ("," if isinstance(cell, int) else _four_digits(cell))
         return format(cell, style).replace("-", "\N{MINUS SIGN}")

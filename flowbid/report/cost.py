@@ -73,16 +73,16 @@ _CHARTS = (
 
 
 def parts(subject: Subject) -> Iterator[Chart | Table]:
-    summed = " Of all consumers." * (len(subject.labels) > 1)
+    summed = " Of all consumers." if len(subject.labels) > 1 else ""
     for name, title, caption, measure, columns in _CHARTS:
         series = {label: subject.by_round(operator.attrgetter(c)) for label, c in columns.items()}
         yield lines(name, title, caption + summed, ROUND, measure, series)
 
-    rows = [
-        (kind.title, *totals, kind.basis)
-        for kind in _KINDS
-        if any(totals := [_total(subject, kind, source) for source in _SOURCES])
-    ]
+    rows = []
+    for kind in _KINDS:
+        totals = [_total(subject, kind, source) for source in _SOURCES]
+        if any(totals):
+            rows.append((kind.title, *totals, kind.basis))
     yield Table(
         "cost",
         "What was measured, predicted or modelled",

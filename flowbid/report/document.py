@@ -51,7 +51,7 @@ class Chart(Struct, frozen=True, tag=True):
 
 class Interval(NamedTuple):
     mean: float
-    reach: float
+    half_width: float
 
 
 @dataclass(frozen=True)

@@ -45,13 +45,15 @@ def following(path: Path, results: Results) -> Iterator[None]:
         pause = _PAUSE
         while not done.wait(pause):
             began = time.thread_time()
-            if shown != (shown := len(results.rounds)):
+            if len(results.rounds) != shown:
+                shown = len(results.rounds)
                 with contextlib.suppress(OSError):  # a browser may hold the file; the next will do
                     _offer(path, now())
             pause = max(_PAUSE, _REST * (time.thread_time() - began))
 
     thread = threading.Thread(target=follow, args=[len(results.rounds)], daemon=True)
-    _offer(path, first := now())
+    first = now()
+    _offer(path, first)
     folder.replace(path / PAGE, page.page(first))
     progress.say(f"Watch at {(path / PAGE).resolve().as_uri()}")
     thread.start()

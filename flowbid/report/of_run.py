@@ -112,7 +112,8 @@ def _in_a_line(market: MarketReport, round: Round) -> str:
 
 
 def _groups(subject: Subject) -> Iterator[Table]:
-    if len(groups := welfare.of_groups(subject.results)) > 1:
+    groups = welfare.of_groups(subject.results)
+    if len(groups) > 1:
         means = "wins", "caught", "paid", "profit"
         yield Table(
             "groups",

@@ -123,8 +123,11 @@ class Results:
             incidents=self._incidents,
         )
         self.rounds.append(round)
-        self._latest, self._installs, self._owners = {}, {}, {}
-        self._incidents, self._market_events = [], []
+        self._latest = {}
+        self._installs = {}
+        self._owners = {}
+        self._incidents = []
+        self._market_events = []
         if self.forgetful:
             del self.rounds[:-_REMEMBERED]
 

@@ -32,11 +32,11 @@ def reason(results: Results, consumer: str) -> str | None:
 def _none_accepted(results: Results, shares: list[ConsumerRound]) -> str:
     hired = {owner for share in shares for owner in share.hired}
     incidents = (i for round in results.scored for i in round.incidents)
-    fates = Counter(
+    outcomes = Counter(
         f"dropped, as {i.detail}" for i in incidents if i.kind == "dropped" and i.subject in hired
     )
-    fates.update(f"caught on {lie}" for share in shares for lie in share.hiring.caught.values())
-    fates["accepted, but too few for training.quorum"] = sum(share.accepted for share in shares)
-    told = "; ".join(f"{count:,} {fate}" for fate, count in (+fates).most_common())
+    outcomes.update(f"caught on {lie}" for share in shares for lie in share.hiring.caught.values())
+    outcomes["accepted, but too few for training.quorum"] = sum(share.accepted for share in shares)
+    told = "; ".join(f"{count:,} {fate}" for fate, count in (+outcomes).most_common())
     hint = "; if training diverged, lower training.learning_rate" if _NOT_FINITE in told else ""
     return f"of {sum(len(share.hired) for share in shares):,} local models, {told}{hint}"

@@ -14,7 +14,7 @@ def of_market(results: Results) -> dict[str, float | None]:
     provider = sum((settled.provider_utility for settled in books), 0.0)
     wins, paid = Counter[str](), defaultdict[str, float](float)
     for settled in books:
-        wins[settled.owner] += settled.won
+        wins[settled.owner] += 1 if settled.won else 0
         paid[settled.owner] += settled.payment
     return {
         "consumer_utility": consumers,

@@ -17,7 +17,8 @@ def console(**options: object) -> Console:
 
 def rendered(made: RenderableType) -> str:
     """Return a table as the console would show it, under an empty line."""
-    with (terminal := console()).capture() as text:
+    terminal = console()
+    with terminal.capture() as text:
         terminal.print("", made)
     return text.get().rstrip()
 

@@ -18,7 +18,7 @@ from bidding.bidders.bidder import Request, Terms
 from bidding.bidders.fbc import FbComplex
 from bidding.bidders.fbs import FbSimple
 from bidding.bidders.history import History
-from bidding.bidders.tuning import Rehearsal
+from bidding.bidders.tuning import Backtest
 from bidding.forward.replay import replay
 from flowbid_core.errors import InputError
 from flowbid_core.plugins import Context
@@ -197,7 +197,7 @@ def test_tuning_finds_the_bid_that_makes_the_budget_go_furthest():
     # Ten units buy the first request, or the five that follow it.
     log = History({}, np.array([10.0, 2, 2, 2, 2, 2]), np.ones(6))
     terms = replace(TERMS, budget=10, requests=6)
-    assert 2 <= Rehearsal(log, log.utility, terms, Context(0, "c1", 0)).best(lambda b: b) < 10
+    assert 2 <= Backtest(log, log.utility, terms, Context(0, "c1", 0)).best(lambda b: b) < 10
 
 
 def test_tuning_does_not_take_the_prices_of_its_wins_for_the_market():

@@ -1,4 +1,4 @@
-"""`flowbid plan`: its arithmetic and search on made-up courses, and then real pilots."""
+"""`flowbid plan`: its arithmetic and search on made-up curves, and then real pilots."""
 
 import functools
 import json
@@ -10,7 +10,7 @@ import pytest
 from flowbid.cli.plan import plan
 from flowbid.experiments.plan import planner, view
 from flowbid.experiments.plan.choices import EPOCHS, SHARD, SIZE, choices_for
-from flowbid.experiments.plan.course import Evidence, course_of, with_margin
+from flowbid.experiments.plan.curves import Evidence, curve_of, with_margin
 from flowbid.experiments.plan.search import search
 from flowbid.scenario import loader
 from flowbid.scenario.model import resolve
@@ -25,13 +25,13 @@ def elsewhere(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
-def course(qualities, paid=10.0, limit=100, budget=math.inf):
+def curve(qualities, paid=10.0, limit=100, budget=math.inf):
     each = {"paid": paid, "predicted_link_bytes": 1000}
     rows = [
         each | {"quality": quality, "accuracy": quality - 0.01, "clock_seconds": 2.0 * round}
         for round, quality in enumerate(qualities, 1)
     ]
-    return course_of(rows, limit, budget)
+    return curve_of(rows, limit, budget)
 
 
 def rising(ceiling, rate, rounds=6):
@@ -45,23 +45,23 @@ def choices(*overrides, scenario="demo"):
 
 
 def test_a_prediction_is_the_mean_of_what_the_pilots_took():
-    evidence = Evidence([course([0.5, 0.9]), course([0.5, 0.7, 0.6, 0.8], paid=20.0)], 5000)
+    evidence = Evidence([curve([0.5, 0.9]), curve([0.5, 0.7, 0.6, 0.8], paid=20.0)], 5000)
     assert evidence.predict(0.8) == (3, (2, 4), 50, 3000, 6, pytest.approx(0.84), False)
 
 
 def test_a_pilot_that_falls_short_is_carried_on_to_the_limit_or_the_budgets_end():
-    predicted = Evidence([course(rising(0.9, 0.2))], 5000).predict(0.82)  # truly in round 9
+    predicted = Evidence([curve(rising(0.9, 0.2))], 5000).predict(0.82)  # truly in round 9
     assert predicted.extrapolated
     assert predicted.rounds == pytest.approx(9, abs=1)
     assert (predicted.payments, predicted.clock_seconds) == (10 * predicted[0], 2 * predicted[0])
     for bound in {"limit": 7}, {"budget": 79.0}:
-        cut = course(rising(0.9, 0.2), **bound)
+        cut = curve(rising(0.9, 0.2), **bound)
         assert len(cut) == 7
         assert Evidence([cut], 5000).cautious_payments(0.82) is None
 
 
 def test_a_choice_that_levels_off_at_the_target_on_any_seed_does_not_reach_it():
-    level, good = (course([0.5, *[top] * 9]) for top in (0.805, 0.9))
+    level, good = (curve([0.5, *[top] * 9]) for top in (0.805, 0.9))
     assert with_margin(0.8, 6400) == pytest.approx(0.81)
     assert Evidence([level], 6400).cautious_payments(0.8) is None
     assert Evidence([good, good, level], 6400).cautious_payments(0.8) is None
@@ -81,7 +81,7 @@ class Model:
     def confirm(self, choice, luck=0.0):
         ceiling = 0.9 - 100 / choice.size * (choice.size < 10**4) + luck
         rate = 0.2 * math.sqrt(choice.epochs * choice.spread.shard / 500)
-        return Evidence([course(rising(ceiling, rate, 40), choice.size, limit=40)], 5000)
+        return Evidence([curve(rising(ceiling, rate, 40), choice.size, limit=40)], 5000)
 
 
 @pytest.mark.parametrize("target", [0.4, 0.7, 0.8, 0.86])
@@ -112,7 +112,7 @@ def test_out_of_reach_the_search_ends_on_the_best_that_there_is():
 def test_a_slow_starters_steep_forecast_does_not_pass_for_the_best_reachable():
     class Slow(Model):
         def screen(self, choices):
-            steep = Evidence([course(rising(0.93, 0.1))], 5000)
+            steep = Evidence([curve(rising(0.93, 0.1))], 5000)
             return super().screen(choices) | {c: steep for c in choices if c.size == 1000}
 
     assert search(0.95, choices(), Slow()).chosen.size == 12_000

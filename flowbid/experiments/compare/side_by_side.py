@@ -1,10 +1,10 @@
-"""The report that compares entrants: their courses, their totals, and how their settings differ."""
+"""The report that compares cases: their curves, their totals, and how their settings differ."""
 
 import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from flowbid.experiments.compare.entrants import Entrant, RoundFigures
+from flowbid.experiments.compare.cases import Case, RoundFigures
 from flowbid.report import plots
 from flowbid.report.document import Chart, Document, Interval, Section, Table, data
 from flowbid.report.forward import REVENUE, ROI
@@ -44,62 +44,62 @@ _OF_A_STEP = {
     "paid": ("payment", Measure("Paid so far")),
     "link_bytes": ("traffic", plots.size("Model traffic so far")),
 }
-_COURSES = (
+_CURVES = (
     *(("accuracy", across) for across in ("round", "clock", "paid", "link_bytes")),
     *((up, "round") for up in ("paid", "link_bytes")),
 )
 _LONGEST_SETTING, _LONGEST_IN_A_COLUMN = 120, 30
 
 
-def document(entrants: Sequence[Entrant]) -> Document:
-    runs = sum(len(entrant.trials) for entrant in entrants)
-    subtitle = f"{runs:,} run{'s' * (runs != 1)}"
-    if any(len(entrant.trials) > 1 for entrant in entrants):
+def document(cases: Sequence[Case]) -> Document:
+    runs = sum(len(case.runs) for case in cases)
+    subtitle = f"{runs:,} run{'' if runs == 1 else 's'}"
+    if any(len(case.runs) > 1 for case in cases):
         subtitle += f" · means over seeds, with Student's {CONFIDENCE:.0%} intervals"
     sections = (
-        Section("Round by round", *_courses(entrants)),
-        Section("Bidders", *_bidders(entrants)),
-        Section("Totals", *_totals(entrants), totals(entrants)),
-        Section("Settings", *_differences(entrants)),
+        Section("Round by round", *_curves(cases)),
+        Section("Bidders", *_bidders(cases)),
+        Section("Totals", *_totals(cases), totals(cases)),
+        Section("Settings", *_differences(cases)),
     )
-    return Document("Comparison", subtitle, sections, notes=[*_notes(entrants)])
+    return Document("Comparison", subtitle, sections, notes=[*_notes(cases)])
 
 
-def totals(entrants: Sequence[Entrant]) -> Table:
+def totals(cases: Sequence[Case]) -> Table:
     rows = [
         (
-            entrant.label,
-            len(entrant.trials),
-            *(_cell(_estimate(m, (t.figures for t in entrant.trials))) for m in _TOTALS),
-            "measured" if entrant.trials[0].figures["overlay.measured"] else "predicted",
+            case.label,
+            len(case.runs),
+            *(_cell(_estimate(m, (run.figures for run in case.runs))) for m in _TOTALS),
+            "measured" if case.runs[0].figures["overlay.measured"] else "predicted",
         )
-        for entrant in entrants
-        if entrant.trials
+        for case in cases
+        if case.runs
     ]
     columns = [("Name", ""), ("Runs", ""), *_columns(_TOTALS), ("Network", "")]
     caption = "Accuracy is the last model's, and in a forward market the mean over consumers."
     return Table("totals", "Totals", caption, columns, rows)
 
 
-def _notes(entrants: Sequence[Entrant]) -> Iterator[str]:
-    figures = [trial.figures for entrant in entrants for trial in entrant.trials]
+def _notes(cases: Sequence[Case]) -> Iterator[str]:
+    figures = [run.figures for case in cases for run in case.runs]
     if len({own["backend"] for own in figures}) > 1:
         yield "Some of these networks were measured and others predicted; the totals say which."
-    for entrant in entrants:
-        if entrant.failed:
-            yield f"{entrant.label}: {entrant.failed} of its runs failed, and are in no mean."
-        for status in {trial.figures["status"] for trial in entrant.trials} - {"completed"}:
-            yield f"{entrant.label}: the run {status} early."
-        if any(t.figures["overlay.limited_by"] in EMULATOR_LIMITS for t in entrant.trials):
-            yield f"{entrant.label}: loss or the emulator's CPU set some of its transfer times."
+    for case in cases:
+        if case.failed:
+            yield f"{case.label}: {case.failed} of its runs failed, and are in no mean."
+        for status in {run.figures["status"] for run in case.runs} - {"completed"}:
+            yield f"{case.label}: the run {status} early."
+        if any(run.figures["overlay.limited_by"] in EMULATOR_LIMITS for run in case.runs):
+            yield f"{case.label}: loss or the emulator's CPU set some of its transfer times."
 
 
-def _courses(entrants: Sequence[Entrant]) -> Iterator[Chart]:
-    rounds: dict[str, dict[int, list[RoundFigures]]] = {entrant.label: {} for entrant in entrants}
-    for entrant in entrants:
-        for step in (step for trial in entrant.trials for step in trial.steps):
+def _curves(cases: Sequence[Case]) -> Iterator[Chart]:
+    rounds: dict[str, dict[int, list[RoundFigures]]] = {case.label: {} for case in cases}
+    for case in cases:
+        for step in (step for run in case.runs for step in run.steps):
             if step.accuracy is not None:
-                rounds[entrant.label].setdefault(step.round, []).append(step)
+                rounds[case.label].setdefault(step.round, []).append(step)
     if not any(rounds.values()):
         return
 
@@ -107,26 +107,26 @@ def _courses(entrants: Sequence[Entrant]) -> Iterator[Chart]:
         x, y = (estimate([getattr(step, field) for step in steps]) for field in (across, up))
         return (x.mean, y.mean) if y.low is None else (x.mean, y.mean, y.low, y.high)
 
-    for up, across in _COURSES:
+    for up, across in _CURVES:
         (y_word, y), (x_word, x) = _OF_A_STEP[up], _OF_A_STEP[across]
         series = {k: [point(s, across, up) for s in own.values()] for k, own in rounds.items()}
         title = f"{y_word} by {x_word}"
         yield plots.lines(title.replace(" ", "-"), title.capitalize(), "", x, y, series)
 
 
-def _totals(entrants: Sequence[Entrant]) -> Iterator[Chart]:
-    groups = {(e.label, e.label): [t.figures for t in e.trials] for e in entrants}
-    return (_dots(metric, groups, entrants) for metric in _TOTALS)
+def _totals(cases: Sequence[Case]) -> Iterator[Chart]:
+    groups = {(e.label, e.label): [run.figures for run in e.runs] for e in cases}
+    return (_dots(metric, groups, cases) for metric in _TOTALS)
 
 
-def _bidders(entrants: Sequence[Entrant]) -> Iterator[Chart | Table]:
+def _bidders(cases: Sequence[Case]) -> Iterator[Chart | Table]:
     groups: dict[tuple[str, str], list[dict[str, Any]]] = {}
-    for entrant in entrants:
-        for trial in entrant.trials:
-            for bidder, figures in trial.bidders.items():
-                groups.setdefault((bidder, entrant.label), []).append(figures)
+    for case in cases:
+        for run in case.runs:
+            for bidder, figures in run.bidders.items():
+                groups.setdefault((bidder, case.label), []).append(figures)
     if groups:
-        yield from (_dots(metric, groups, entrants) for metric in _OF_A_BIDDER)
+        yield from (_dots(metric, groups, cases) for metric in _OF_A_BIDDER)
         rows = [
             (label, bidder, *(_cell(_estimate(metric, own)) for metric in _OF_A_BIDDER))
             for (bidder, label), own in groups.items()
@@ -138,9 +138,9 @@ def _bidders(entrants: Sequence[Entrant]) -> Iterator[Chart | Table]:
 def _dots(
     metric: _Metric,
     groups: Mapping[tuple[str, str], list[dict[str, Any]]],
-    entrants: Sequence[Entrant],
+    cases: Sequence[Case],
 ) -> Chart:
-    """Draw each mean and its interval, given figures by (line of the chart, entrant)."""
+    """Draw each mean and its interval, given figures by (line of the chart, case)."""
     rows = [
         (*key, found.mean, found.low, found.high)
         for key, figures in groups.items()
@@ -148,7 +148,8 @@ def _dots(
     ]
     measure, shared = metric.measure, any(line != label for line, label in groups)
     names = list(dict.fromkeys(line for line, _ in groups))
-    colour = plots.colours("name", everyone := [entrant.label for entrant in entrants])
+    everyone = [case.label for case in cases]
+    colour = plots.colours("name", everyone)
     place = {
         "y": plots.categories("line", names),
         "color": colour | ({} if shared else {"legend": None}),
@@ -170,17 +171,17 @@ def _dots(
     return Chart(metric.name, measure.title, "", spec, sets, span=span)
 
 
-def _differences(entrants: Sequence[Entrant]) -> Iterator[Table]:
-    known = [entrant for entrant in entrants if entrant.settings]
-    keys = dict.fromkeys(key for entrant in known for key in entrant.settings)
+def _differences(cases: Sequence[Case]) -> Iterator[Table]:
+    known = [case for case in cases if case.settings]
+    keys = dict.fromkeys(key for case in known for key in case.settings)
+    values = {key: [case.settings.get(key) for case in known] for key in keys}
     rows = [
-        (key, *map(_spelled, values))
-        for key in keys
-        for values in [[entrant.settings.get(key) for entrant in known]]
-        if any(value != values[0] for value in values)
+        (key, *map(_spelled, own))
+        for key, own in values.items()
+        if any(value != own[0] for value in own)
     ]
     if rows:
-        grid = [("", *(entrant.label for entrant in known)), *rows]
+        grid = [("", *(case.label for case in known)), *rows]
         head, *body = grid if len(rows) >= len(known) else zip(*grid, strict=True)
         columns = [(heading or "", "") for heading in head]
         yield Table("settings", "What differs", "All other keys are the same.", columns, body)

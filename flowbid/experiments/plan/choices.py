@@ -116,7 +116,7 @@ def _spreads_about(own: Spread, scenario: Scenario, seeds: Sequence[int]) -> Ite
 
 
 def _respread(scenario: Scenario, seeds: Sequence[int], shard: int) -> Spread:
-    """Deal the same data, or as near below it as divides, to more owners or to fewer."""
+    """Split the same data, or as near below it as divides, among more owners or fewer."""
     data = scenario.data
     scale = shard / (sum(data.samples) / 2)
     low, high = (max(round(end * scale), 1) for end in data.samples)
@@ -139,7 +139,7 @@ def _spread(scenario: Scenario, seeds: Sequence[int]) -> Spread:
         return sum(dealing.sizes_of(data, seed, list(members), roster.holdings(members)))
 
     totals = [held(seed) for seed in (scenario.seed, *seeds)]
-    slack = _SLACK * (min(totals) < max(totals))
+    slack = _SLACK if min(totals) < max(totals) else 0.0
     shard = (
         sum(totals) / len(totals) / data.owners if scenario.population else sum(data.samples) / 2
     )

@@ -1,4 +1,4 @@
-"""Playing pilots. They are the runs of one sweep, so they share the cores, and none repeats."""
+"""Running pilots. They are the runs of one sweep, so they share the cores, and none repeats."""
 
 import dataclasses
 import itertools
@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from flowbid.experiments.plan.choices import Choice
-from flowbid.experiments.plan.course import Evidence, course_of, with_margin
+from flowbid.experiments.plan.curves import Evidence, curve_of, with_margin
 from flowbid.sweep import run
 from flowbid.sweep.grid import Axis, Sweep
 from flowbid_core.errors import RunError
@@ -46,14 +46,14 @@ class Pilots:
     def screen(self, choices: Sequence[Choice]) -> Mapping[Choice, Evidence]:
         """These pilots know no target, so they serve the plan for any other too."""
         self.say(f"Screening {'; '.join(map(_title, choices))}")
-        return self._play(choices, self.seeds[:1], self.rounds, stop=None)
+        return self._run(choices, self.seeds[:1], self.rounds, stop=None)
 
     def confirm(self, choice: Choice) -> Evidence:
         self.say(f"Confirming {_title(choice)}")
         stop = min(with_margin(self.goal.target, self.goal.validation), 1.0)
-        return self._play([choice], self.seeds[1:], _LONGER * self.rounds, stop)[choice]
+        return self._run([choice], self.seeds[1:], _LONGER * self.rounds, stop)[choice]
 
-    def _play(
+    def _run(
         self, choices: Sequence[Choice], seeds: Sequence[int], rounds: int, stop: float | None
     ) -> dict[Choice, Evidence]:
         goal = self.goal
@@ -65,13 +65,14 @@ class Pilots:
         axis: Axis = {name: goal.settings() | c.settings() | own for name, c in labelled.items()}
         sweep = dataclasses.replace(self.base, axes={"pilot": axis}, seeds=tuple(seeds))
         tables = run.run(sweep, run.Options(simulate=True, out=self.folder), say=lambda _: None)
-        for row in tables.failed:
+        if tables.failed:
+            row = tables.failed[0]
             raise RunError(f"the pilot {self.folder / 'runs' / row['run']} failed: {row['cause']}")
         evidence = {}
         for label, rows in itertools.groupby(tables.rounds, lambda row: row["pilot"]):
             runs = itertools.groupby(rows, lambda row: row["seed"])
-            courses = [course_of(list(played), goal.limit, goal.budget) for _, played in runs]
-            evidence[labelled[label]] = Evidence(courses, goal.validation)
+            curves = [curve_of(list(rounds), goal.limit, goal.budget) for _, rounds in runs]
+            evidence[labelled[label]] = Evidence(curves, goal.validation)
         return evidence
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from bidding.quality.forecast import MOST_ROUNDS
 from bidding.reverse.settings import ReverseSettings
 from flowbid.experiments.plan.choices import Choices, choices_for
-from flowbid.experiments.plan.course import Prediction
+from flowbid.experiments.plan.curves import Prediction
 from flowbid.experiments.plan.pilots import Goal, Pilots
 from flowbid.experiments.plan.search import Findings, search
 from flowbid.scenario import loader
@@ -78,11 +78,13 @@ def make(request: Request, say: Callable[[str], None] = lambda _: None) -> Train
     fixed = set(map(_key, request.overrides))
     if "market.target_quality" in fixed:
         raise InputError("--set market.target_quality: a plan sets this itself, from --target")
-    for key in fixed & request.vary.keys():
-        raise InputError(f"--set {key}: this key is also given to --vary")
+    if conflicts := fixed & request.vary.keys():
+        raise InputError(f"--set {min(conflicts)}: this key is also given to --vary")
     scenario = loader.load(request.scenario, request.overrides)
     if not isinstance(scenario.market, ReverseSettings):
-        raise InputError("a plan is for the reverse market, and this scenario's is forward")
+        raise InputError(
+            f"a plan is for the reverse market, and this scenario's is {scenario.market.kind}"
+        )
     scenario = resolve(scenario).scenario
     seeds = [(scenario.seed + _SEED_OFFSET + n) % 2**63 for n in range(1 + request.pilots)]
     choices = choices_for(scenario, seeds, request.vary, fixed)

@@ -11,7 +11,7 @@ from typing import Protocol
 
 from bidding.quality.equations import cheapest
 from flowbid.experiments.plan.choices import Choice, Choices
-from flowbid.experiments.plan.course import Evidence
+from flowbid.experiments.plan.curves import Evidence
 
 _FINALISTS = 3
 

@@ -28,7 +28,7 @@ def table(plan: TrainingPlan) -> Table:
         yield from (f"{row['required_samples']:,}", f"{row['shard']:,}", row["epochs"])
         yield row["pilots"]
         if row["reachable"]:
-            yield f"{row['rounds']:.1f}" + "*" * row["extrapolated"]
+            yield f"{row['rounds']:.1f}{'*' if row['extrapolated'] else ''}"
             yield f"{row['payments']:,.0f}"
             yield f"{row['cautious_payments']:,.0f}"
             yield format_bytes(round(row["link_bytes"]))
@@ -82,7 +82,7 @@ def _tried(plan: TrainingPlan) -> Iterator[dict[str, Any]]:
     for choice in sorted(findings.evidence, key=lambda choice: choice != findings.chosen):
         evidence = findings.evidence[choice]
         paid = evidence.cautious_payments(target)
-        row = _described(choice) | {"pilots": len(evidence.courses), "reachable": bool(paid)}
+        row = _described(choice) | {"pilots": len(evidence.curves), "reachable": bool(paid)}
         if paid:
             yield row | evidence.predict(target)._asdict() | {"cautious_payments": sum(paid)}
         else:

@@ -1,4 +1,4 @@
-"""What is compared. An entrant is a run, or the runs of one point of a sweep's grid."""
+"""What is compared. A case is a run, or the runs of one point of a sweep's grid."""
 
 import csv
 import itertools
@@ -27,8 +27,8 @@ class RoundFigures(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Trial:
-    """A run's summary.json by dotted key, each bidder's part of it, and its course."""
+class RunFigures:
+    """A run's summary.json by dotted key, each bidder's part of it, and its curve."""
 
     figures: dict[str, Any]
     bidders: dict[str, dict[str, Any]]
@@ -59,16 +59,16 @@ class Trial:
 
 
 @dataclass(frozen=True)
-class Entrant:
+class Case:
     """`settings` are its first run's, and `failed` counts a sweep's runs that are left out."""
 
     label: str
-    trials: list[Trial]
+    runs: list[RunFigures]
     settings: dict[str, Any]
     failed: int = 0
 
 
-def gather(paths: Sequence[Path], labels: Sequence[str]) -> list[Entrant]:
+def gather(paths: Sequence[Path], labels: Sequence[str]) -> list[Case]:
     """Read run and sweep folders, which are called by `labels` or else by their names."""
     if labels and len(labels) != len(paths):
         raise InputError(f"--label: give one for each of the {len(paths)} folders, or none")
@@ -78,20 +78,20 @@ def gather(paths: Sequence[Path], labels: Sequence[str]) -> list[Entrant]:
     names = [printable(name) for name in names]
     if twice := [a for a, b in itertools.pairwise(sorted(names)) if a == b]:
         raise InputError(f"{twice[0]} is given twice")
-    entrants: list[Entrant] = []
+    cases: list[Case] = []
     for path, name in zip(paths, names, strict=True):
         if (path / folder.EVENTS).is_file():
-            entrants.append(Entrant(name, [Trial.read(path)], settings_of(path)))
+            cases.append(Case(name, [RunFigures.read(path)], settings_of(path)))
         elif (path / "runs.csv").is_file():
-            entrants += _points(path, name, named=bool(labels) or len(paths) > 1)
+            cases += _points(path, name, named=bool(labels) or len(paths) > 1)
         else:
             raise InputError(f"{path} is not the folder of a run or of a sweep")
-    if not any(entrant.trials for entrant in entrants):
+    if not any(case.runs for case in cases):
         raise InputError("there is nothing to compare, as no run of these sweeps has completed")
-    return entrants
+    return cases
 
 
-def _points(path: Path, name: str, named: bool) -> Iterator[Entrant]:
+def _points(path: Path, name: str, named: bool) -> Iterator[Case]:
     file = path / "runs.csv"
     points: dict[str, dict[str, bool]] = {}
     try:
@@ -108,7 +108,7 @@ def _points(path: Path, name: str, named: bool) -> Iterator[Entrant]:
         settings = settings_of(runs[0]) if runs else {}
         if len(runs) > 1:
             settings["seed"] = None
-        yield Entrant(label, [*map(Trial.read, runs)], settings, len(completed) - len(runs))
+        yield Case(label, [*map(RunFigures.read, runs)], settings, len(completed) - len(runs))
 
 
 def _as_given(cell: str) -> str:
