@@ -1,4 +1,4 @@
-"""Times Mininet's start-up with many owners, and measures the memory of all that runs. Run it as root.
+"""Measures Mininet's start-up time and memory with many owners. Run it as root.
 
 python benchmarks/startup.py [--repeats N] [--owners N] [--winners N...]
 
