@@ -1,13 +1,23 @@
 """The generated reference and schema, against the settings models and the loader."""
 
+import json
+from typing import Literal
+
 import jsonschema
 import pytest
+from pydantic import Field
 
-from docs.generator import generate
-from flowbid.scenario import json_schema, loader, yaml_text
+from bidding.forward.settings import ForwardSettings
+from bidding.market import MarketSettings
+from bidding.reverse.settings import ReverseSettings
+from docs.generator import generate, reference
+from docs.generator.schema import ScenarioSchema
+from flowbid.cli import completion
+from flowbid.scenario import json_schema, loader, template, yaml_text
 from flowbid.scenario.model import Scenario, resolve
 from flowbid_core.errors import InputError
-from flowbid_core.settings import validate
+from flowbid_core.settings import Section, validate
+from tests.harness import ROOT
 
 SCHEMA = json_schema.load()
 EDITOR = jsonschema.Draft7Validator(SCHEMA)
@@ -64,6 +74,50 @@ def test_the_schema_accepts_a_built_in_and_the_file_that_a_run_saves(name):
     EDITOR.validate(loader.read(name, loader.BUILT_IN, "scenario")[1])
     saved = loader.dump(resolve(loader.load(name)).scenario)
     EDITOR.validate(yaml_text.parse(saved, name))
+
+
+def test_the_schema_accepts_the_scenarios_that_releases_saved():
+    files = sorted(ROOT.glob("tests/fixtures/**/scenario.yaml"))
+    assert files
+    for file in files:
+        EDITOR.validate(yaml_text.parse(file.read_bytes(), str(file)))
+
+
+class Lottery(MarketSettings):
+    kind: Literal["lottery"] = Field(default="lottery", description="Owners are drawn by lot.")
+    tickets: int = Field(default=7, description="Tickets for each owner.")
+
+
+class WithThreeMarkets(Section):
+    market: ReverseSettings | ForwardSettings | Lottery = Field(
+        default=ReverseSettings(), description="Who is hired."
+    )
+
+
+def test_another_kind_of_market_reaches_the_schema_reference_init_and_completion(
+    tmp_path, monkeypatch
+):
+    schema = WithThreeMarkets.model_json_schema(schema_generator=ScenarioSchema)
+    editor = jsonschema.Draft7Validator(schema)
+    assert editor.is_valid({"market": {"kind": "Lottery", "tickets": 2}})
+    assert not editor.is_valid({"market": {"tickets": 2}})
+    assert not editor.is_valid({"market": {"kind": "lottery", "sessions": 2}})
+
+    part = reference.page(schema).partition("## market: lottery")[2]
+    assert "| `market.tickets` | integer | `7` | Tickets for each owner. |" in part
+
+    monkeypatch.setattr(json_schema, "FILE", tmp_path / "schema.json")
+    json_schema.FILE.write_text(json.dumps(schema))
+    text = template.commented({"market": {"kind": "lottery"}}, "schema.json")
+    assert text.endswith("  kind: lottery\n  ## Tickets for each owner.\n  # tickets: 7\n")
+    assert completion.settings("market.tic") == ["market.tickets=", "market.tickets=7"]
+    assert "market.kind=lottery" in completion.settings("market.kind=")
+
+
+def test_init_keeps_a_market_that_the_schema_does_not_know():
+    values = {"market": {"kind": "lottery", "tickets": 2}}
+    written = yaml_text.parse(template.commented(values, "schema.json"), "")
+    assert written["market"] == values["market"]
 
 
 @pytest.mark.parametrize(

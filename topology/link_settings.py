@@ -23,20 +23,25 @@ GEOGRAPHIC = "geographic"
 Layer = dict[str, Any]
 """Some of the fields of `Conditions`, for one direction. The delay may be `GEOGRAPHIC`."""
 
+
+def parse_delay(text: object) -> float | str:
+    return GEOGRAPHIC if text == GEOGRAPHIC else parse_duration(text)
+
+
 Delay = Annotated[
     float | Literal["geographic"],
-    BeforeValidator(lambda delay: delay if delay == GEOGRAPHIC else parse_duration(delay)),
+    BeforeValidator(parse_delay),
     PlainSerializer(lambda delay: delay if delay == GEOGRAPHIC else format_duration(delay)),
 ]
 
 
-def _check_ends(ends: object) -> object:
+def check_ends(ends: object) -> object:
     if not isinstance(ends, list | tuple) or len(ends) != 2:
         raise ValueError(f"expected the two ends of a link, such as [s1, s2], got {ends!r}")
     return ends
 
 
-Ends = Annotated[tuple[str, str], BeforeValidator(_check_ends)]
+Ends = Annotated[tuple[str, str], BeforeValidator(check_ends)]
 
 
 class Changes(Section):
@@ -70,10 +75,12 @@ class Changes(Section):
 
 class TwoWayChanges(Changes):
     there: Changes = Field(
-        default=Changes(), description="Conditions for the direction from the first end."
+        default=Changes(),
+        description="Bandwidth, delay, jitter or loss for the direction from the first end.",
     )
     back: Changes = Field(
-        default=Changes(), description="Conditions for the direction to the first end."
+        default=Changes(),
+        description="Bandwidth, delay, jitter or loss for the direction to the first end.",
     )
 
     @property
@@ -93,10 +100,12 @@ class NamedLink(TwoWayChanges):
         "`down`.",
     )
     up: Changes = Field(
-        default=Changes(), description="Conditions for the direction from the host."
+        default=Changes(),
+        description="Bandwidth, delay, jitter or loss for the direction from the host.",
     )
     down: Changes = Field(
-        default=Changes(), description="Conditions for the direction to the host."
+        default=Changes(),
+        description="Bandwidth, delay, jitter or loss for the direction to the host.",
     )
 
     @model_validator(mode="after")
@@ -139,10 +148,13 @@ class CoreLinks(_Defaults):
     bandwidth: Bandwidth = like(Changes, "bandwidth", default=1e9)
     there: Changes = Field(
         default=Changes(),
-        description="Conditions for the direction from the lower-numbered switch.",
+        description="Bandwidth, delay, jitter or loss for the direction from the lower-numbered "
+        "switch.",
     )
     back: Changes = Field(
-        default=Changes(), description="Conditions for the direction to the lower-numbered switch."
+        default=Changes(),
+        description="Bandwidth, delay, jitter or loss for the direction to the lower-numbered "
+        "switch.",
     )
 
     @property

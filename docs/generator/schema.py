@@ -1,80 +1,75 @@
 """pydantic's JSON Schema, widened to the spellings that flowbid reads, such as `5%` and `Tree`.
 
 It must accept whatever the loader accepts. Each `title` says in words what a key takes.
+A bound applies only to numbers and a `pattern` only to text, so one schema can hold both.
 """
 
 import re
 from collections.abc import Sequence
-from typing import Any, get_args
+from typing import Any
 
 from pydantic import TypeAdapter
+from pydantic.fields import FieldInfo
 from pydantic.json_schema import GenerateJsonSchema
 
 from flowbid.scenario.json_schema import Schema
-from flowbid_core import plugins, settings, units
-from topology import link_settings
-from topology import settings as layout
+from flowbid_core import units
+from flowbid_core.settings import Section
+from topology.catalog import as_spec
+from topology.link_settings import Changes, check_ends, parse_delay
+from topology.settings import parse_rate
 
 _SIGNS = {"gt": ">", "ge": "≥", "lt": "<", "le": "≤"}
-_AMOUNT = r"\s*[-+\u2212]?[\d_.]+([eE][-+]?\d+)?\s*"
-_TRUTHS = "true", "false", "yes", "no", "on", "off", "y", "n", "t", "f", "0", "1"
+_BOOLEANS = "true", "false", "yes", "no", "on", "off", "y", "n", "t", "f", "0", "1"
 
 
-def _any_of(title: str, *forms: Schema) -> Schema:
-    return {"title": title, "anyOf": list(forms)}
-
-
-def _either(*forms: Schema) -> Schema:
-    return _any_of(", ".join(form["title"] for form in forms), *forms)
+def _either(*forms: Schema, title: str = "") -> Schema:
+    return {"title": title or ", ".join(form["title"] for form in forms), "anyOf": list(forms)}
 
 
 def _text(pattern: str, expected: str) -> Schema:
     message = f"Expected {expected}."
-    return {"type": "string", "pattern": f"^({pattern})$", "patternErrorMessage": message}
+    return {"type": "string", "pattern": rf"^\s*({pattern})\s*$", "patternErrorMessage": message}
 
 
-def _spellings(words: Sequence[object], expected: str) -> Schema:
+def _spellings(*words: object) -> Schema:
     """Match the words in any case, and however their parts are joined."""
     patterns = []
     for word in words:
         letters = re.sub("[-_]", "", str(word))
         patterns.append(r"[\W_]*".join(f"[{letter.upper()}{letter}]" for letter in letters))
-    return _text(rf"\s*({'|'.join(patterns)})\s*", expected)
+    return _text("|".join(patterns), " or ".join(map(str, words)))
 
 
 def _words(*words: object) -> Schema:
     title = ", ".join(f"`{word}`" for word in words)
-    return _any_of(title, {"enum": list(words)}, _spellings(words, " or ".join(map(str, words))))
+    return _either({"enum": list(words)}, _spellings(*words), title=title)
 
 
-def _quantity(title: str, unit: str, example: str, *others: Schema) -> Schema:
-    return _any_of(title, _text(rf"{_AMOUNT}{unit}|[\s0.]+", f"a value such as {example}"), *others)
+def _amount(title: str, unit: str, example: str, bare: Schema) -> Schema:
+    """Match a number within `bare`, or the text of a number and its unit."""
+    text = _text(rf"[-+\u2212]?[\d_.]+([eE][-+]?\d+)?\s*{unit}|[0.]+", f"a value such as {example}")
+    return bare | text | {"title": title, "type": [bare["type"], "string"]}
 
 
 def _pair(item: Schema) -> Schema:
     return {"type": "array", "items": item, "minItems": 2, "maxItems": 2}
 
 
-def _parser(alias: object) -> object:
-    """Return the function of the BeforeValidator in `Annotated[type, BeforeValidator(f), ...]`."""
-    return get_args(alias)[1].func
-
-
 _TEXT = {"title": "text", "type": ["string", "number"]}
-_ZERO = {"const": 0}
-_BANDWIDTH = _quantity("bandwidth", r"[A-Za-z ]*[bB].*", "100Mbit", _ZERO, _words("unlimited"))
-_DURATION = _quantity("duration", r"[HhMmSsUuµμ]\D*", "10ms", _ZERO)
-_BELOW_ONE = {"type": "number", "minimum": 0, "exclusiveMaximum": 1}
+_ZERO = {"type": "number", "minimum": 0, "maximum": 0}
+_RATE = _amount("bandwidth", "[A-Za-z ]*[bB].*", "100Mbit", _ZERO)
+_DURATION = _amount("duration", r"[HhMmSsUuµμ]\D*", "10ms", _ZERO)
 
 # A type says what a value becomes. Only the function that parses it knows how it is written.
 _WRITTEN: dict[object, Schema] = {
-    units.parse_bandwidth: _BANDWIDTH,
-    layout.parse_rate: _BANDWIDTH,
+    units.parse_bandwidth: _either(_RATE, _words("unlimited"), title="bandwidth"),
     units.parse_duration: _DURATION,
-    units.parse_loss: _quantity("loss", r"%?\s*", "1%", _BELOW_ONE),
-    _parser(link_settings.Delay): _either(_DURATION, _words("geographic")),
-    _parser(link_settings.Ends): {"title": "`[place, place]`", **_pair(_TEXT)},
-    _parser(layout.TopologySpec): {"title": "topology", "type": ["string", "array", "object"]},
+    units.parse_loss: _amount("loss", "%?", "1%", _ZERO | {"maximum": 1}),
+    parse_rate: _RATE,
+    parse_delay: _either(_DURATION, _words("geographic")),
+    check_ends: {"title": "`[place, place]`", **_pair(_TEXT)},
+    as_spec: {"title": "topology", "type": ["string", "array", "object"]},
 }
 
 
@@ -90,24 +85,16 @@ class ScenarioSchema(GenerateJsonSchema):
         return value
 
     def model_schema(self, schema: Any) -> Schema:
-        model, section = schema["cls"], self.generate_inner(schema["schema"])
-        keys = section["properties"]
+        model = schema["cls"]
+        section = self.generate_inner(schema["schema"])
+        keys = {}
         for name, field in model.model_fields.items():
-            if field.is_required():
-                continue
-            value = field.get_default(call_default_factory=True)
-            default = _briefly(
-                TypeAdapter(field.rebuild_annotation()).dump_python(value, mode="json")
-            )
-            if isinstance(value, settings.Section):
-                if not default:  # or else each of its keys has a default of its own
-                    keys[name]["default"] = {}
-            elif not issubclass(model, link_settings.Changes):  # where only stated keys count
-                keys[name]["default"] = field.examples[0] if default == {} else default
+            default = _default(model, field)
+            keys[name.removesuffix("_")] = section["properties"][name] | default  # as in from_
         return section | {
             "title": "keys",
             "type": ["object", "null"],
-            "properties": {name.removesuffix("_"): key for name, key in keys.items()},  # as from_
+            "properties": keys,
             "additionalProperties": False,
         }
 
@@ -120,44 +107,43 @@ class ScenarioSchema(GenerateJsonSchema):
         return self.generate_inner(schema["schema"])
 
     def function_before_schema(self, schema: Any) -> Schema:
-        parser, inner = schema["function"]["function"], schema["schema"]
-        if parser in _WRITTEN:
-            return _WRITTEN[parser]
-        if parser is _parser(plugins.PluginSpec):
-            own_class = {"title": "your class", **_text(r".+\.[Pp][Yy]:.+", "FILE.py:CLASS")}
-            use = _either(_words(*self._built_ins), own_class)
-            return _any_of(use["title"], use, {"type": "object", "properties": {"use": use}})
-        if parser is _parser(settings.Span):
-            item = self.generate_inner(inner["items_schema"][0])
-            return _any_of(f"range of {item['title']}", item, _pair(item))
-        if parser is _parser(settings.Several):
-            item = self.generate_inner(inner["items_schema"][0])
+        written = _WRITTEN.get(schema["function"]["function"])
+        return written or super().function_before_schema(schema)
+
+    def tuple_schema(self, schema: Any) -> Schema:
+        """A tuple is a `Several` or a `Span`, and one item may stand for either."""
+        item = self.generate_inner(schema["items_schema"][0])
+        if "variadic_item_index" in schema:
             several = {"type": ["array", "null"], "items": item}
-            return _any_of(f"list of {item['title']}", several, item)
-        return self.generate_inner(inner)
+            return _either(several, item, title=f"list of {item['title']}")
+        return _either(item, _pair(item), title=f"range of {item['title']}")
+
+    def dict_schema(self, schema: Any) -> Schema:
+        if not self._built_ins:
+            return {"title": "map of keys", **super().dict_schema(schema)}
+        own_class = {"title": "your class", **_text(r".+\.[Pp][Yy]:.+", "FILE.py:CLASS")}
+        use = _either(_words(*self._built_ins), own_class)
+        return _either(use, {"type": "object", "properties": {"use": use}}, title=use["title"])
 
     def tagged_union_schema(self, schema: Any) -> Schema:
-        forms = [self.generate_inner(choice) for choice in schema["choices"].values()]
+        return self.union_schema({"choices": schema["choices"].values()})
+
+    def union_schema(self, schema: Any) -> Schema:
+        forms = [self.generate_inner(choice) for choice in schema["choices"]]
         if all("kind" in form.get("properties", ()) for form in forms):
             return _by_kind(forms)
         return _either(*forms)
 
-    def union_schema(self, schema: Any) -> Schema:
-        return _either(*map(self.generate_inner, schema["choices"]))
-
     def nullable_schema(self, schema: Any) -> Schema:
-        null = _any_of("`null`", {"type": "null"}, _spellings(["none"], "null"))
+        null = _spellings("none") | {"title": "`null`", "type": ["null", "string"]}
         return _either(self.generate_inner(schema["schema"]), null)
-
-    def dict_schema(self, schema: Any) -> Schema:
-        return {"title": "map of keys", **super().dict_schema(schema)}
 
     def literal_schema(self, schema: Any) -> Schema:
         return {"examples": schema["expected"], **_words(*schema["expected"])}
 
     def bool_schema(self, schema: Any) -> Schema:
-        spelt = _spellings(_TRUTHS, "true or false")
-        return _any_of("`true`, `false`", {"enum": [True, False, 0, 1]}, spelt)
+        values = {"enum": [True, False, 0, 1]}
+        return _either(values, _spellings(*_BOOLEANS), title="`true`, `false`")
 
     def str_schema(self, schema: Any) -> Schema:
         return _TEXT
@@ -176,9 +162,7 @@ class ScenarioSchema(GenerateJsonSchema):
 def _number(plain: Schema, bounds: dict[str, Any]) -> Schema:
     shown = [name for name in _SIGNS if name in bounds and bounds[name] < 2**53]
     limits = " and ".join(f"{_SIGNS[name]} {bounds[name]:,.10g}" for name in shown)
-    return _any_of(
-        f"{plain['type']} {limits}".strip(), plain, _text(rf"{_AMOUNT}%?\s*", "a number")
-    )
+    return _amount(f"{plain['type']} {limits}".strip(), "%?", "1", plain)
 
 
 def _by_kind(sections: list[Schema]) -> Schema:
@@ -193,11 +177,26 @@ def _by_kind(sections: list[Schema]) -> Schema:
     return {"title": "keys", "properties": {"kind": _words(*kinds)}, "allOf": cases}
 
 
-def _briefly(value: object) -> object:
+def _default(model: type[Section], field: FieldInfo) -> Schema:
+    """Return a key's default as a scenario writes it. A section leaves that to its own keys."""
+    value = field.get_default(call_default_factory=True)
+    if isinstance(value, Changes):
+        return {"default": {}}
+    if field.is_required() or isinstance(value, Section):
+        return {}
+    if issubclass(model, Changes):  # of which only the stated keys count
+        return {}
+    if value == {} and field.examples:  # a plug-in that is not named is the first built-in
+        value = {"use": field.examples[0]}
+    written = TypeAdapter(field.rebuild_annotation()).dump_python(value, mode="json")
+    return {"default": None if value is None else _shortened(written)}
+
+
+def _shortened(value: object) -> object:
     """Write a plug-in without parameters as its name."""
     match value:
         case {"use": name, **parameters} if not parameters:
             return name
         case list():
-            return list(map(_briefly, value))
+            return [_shortened(item) for item in value]
     return value

@@ -39,9 +39,10 @@ def inline(value: object) -> str:
 
 
 def _meaning(schema: Schema) -> str:
-    meaning, names = schema.get("description", ""), schema.get("examples", ())
+    meaning: str = schema.get("description", "")
+    names = schema.get("examples", ())
     if len(names) < 2 or all(f"`{name}`" in meaning for name in names):
-        return str(meaning)
+        return meaning
     return f"{meaning} Built in: {', '.join(map(str, names))}."
 
 
