@@ -31,7 +31,8 @@ def read(folder: Path, shape: tuple[int, ...] | None = None) -> tuple[Examples, 
     classes = {name: label for label, name in enumerate(names)}
     parts = []
     for part in tops["train"], tops["test"]:
-        files, labels = [], []
+        files = []
+        labels = []
         for name, own in sorted(_folders_in(part, printable).items()):
             images = _images_in(own)
             if images and name not in classes:

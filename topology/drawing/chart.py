@@ -80,7 +80,8 @@ def graph_of(network: Network) -> Graph:
 def fit(points: Mapping[str, Point], width: float, height: float) -> dict[str, Point]:
     """Return pixels from the top left corner, with north up and both axes on one scale."""
     xs, ys = zip(*points.values(), strict=True)
-    left, top = min(xs), max(ys)
+    left = min(xs)
+    top = max(ys)
     unit = max((max(xs) - left) / width, (top - min(ys)) / height) or 1
     return {
         name: (round((x - left) / unit, 1), round((top - y) / unit, 1))

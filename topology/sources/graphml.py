@@ -33,7 +33,8 @@ def parse(content: bytes) -> GraphFile:
 
     def defaults(tag: str) -> Attributes:
         own = (key for key in keys if key.get("for", "all") in (tag, "all"))
-        return {name_of(k.get("id")): text for k in own if (text := k.findtext("{*}default"))}
+        texts = ((name_of(key.get("id")), key.findtext("{*}default")) for key in own)
+        return {name: text for name, text in texts if text}
 
     def stated(element: Element) -> Attributes:
         data = (child for child in element if child.text and not child.text.isspace())
