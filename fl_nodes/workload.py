@@ -9,7 +9,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from fl_nodes.aggregation.aggregators import AGGREGATOR, Aggregator, Weights, guard
-from fl_nodes.aggregation.codec import Codec
+from fl_nodes.aggregation.fixed_point import codec_for
 from fl_nodes.settings import DataSettings, Holding, TrainingSettings
 from fl_nodes.specs import code_of, name_of
 from fl_nodes.training.data import PartitionedData
@@ -51,14 +51,14 @@ class Workload:
         self._unpacked: WeakKeyDictionary[GlobalModel, Weights | None] = WeakKeyDictionary()
         self.bits_per_sample = preprocessor.bits_per_sample
         self.trainable = self._architecture.layout.trainable
-        self.codec = Codec(training.bits, self._architecture.layout.parts)
+        self.codec = codec_for(training.bits, self._architecture.layout.parts)
         self.task = Task(
             model=name_of(training.model),
-            model_bytes=self._architecture.model_bytes * training.bits // 32,
+            model_bytes=self.codec.model_bytes,
             epochs=training.epochs,
             batch_size=training.batch_size,
             learning_rate=training.learning_rate,
-            bits=training.bits,
+            ints=self.codec.packed_scale_bytes > 0,
             scale_bytes=self.codec.scale_bytes,
         )
 
@@ -140,8 +140,7 @@ class Workload:
 
     def _unpack(self, model: GlobalModel) -> Weights | None:
         codec = self.codec
-        scales = 0 if codec.bits == 32 else codec.scale_bytes
-        if (len(model.weights), len(model.scales)) != (self.task.model_bytes, scales):
+        if len(model.weights) != codec.model_bytes or len(model.scales) != codec.packed_scale_bytes:
             return None
         with np.errstate(all="ignore"):
             weights = codec.unpack(model.weights, model.scales)

@@ -11,9 +11,10 @@ AUCTIONEER = "auctioneer"
 
 
 class Task(Struct, frozen=True):
-    """`model_bytes` is the model's size as it travels, at `bits` to a weight.
+    """`model_bytes` is the model's size as it travels.
 
-    `scale_bytes` is the size of a number for each of its blocks, which share a scale.
+    `scale_bytes` is the size of a number for each of its blocks, which share a scale. `ints` says
+    that the model goes down as integers, which need those scales, and not as floats.
     """
 
     model: str
@@ -21,13 +22,12 @@ class Task(Struct, frozen=True):
     epochs: int
     batch_size: int
     learning_rate: float
-    bits: int = 32
+    ints: bool = False
     scale_bytes: int = 0
 
     @property
     def download_bytes(self) -> int:
-        """At 32 bits the model goes down as floats, and needs no scales."""
-        return self.model_bytes if self.bits == 32 else self.model_bytes + self.scale_bytes
+        return self.model_bytes + self.scale_bytes if self.ints else self.model_bytes
 
 
 class Message(Struct, frozen=True, tag=True):

@@ -1,12 +1,14 @@
-"""How weights travel: as integers of 32, 16 or 8 bits, whose sums are exact in any order.
+"""The interface of an encoding: the form in which a model and its updates cross the network.
 
-Each block of weights has a scale of its own, and no block spans two tensors. Under 32 bits the
-blocks are short, and updates are rounded at random, so that the many small ones are right on
-average.
+An update travels as integers, whose sums are exact in any order, so any host may add them. The
+weights are cut into blocks, and each block has a scale of its own. A round has these steps:
+
+1. The consumer sends the model (`pack`), and each winner reads it (`unpack`).
+2. Each winner reports the `peaks` of its update, from which the consumer chooses the `scales`.
+3. Each winner sends integers (`encode`), and the consumer reads their sum (`decode`).
 """
 
-from collections.abc import Sequence
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,66 +20,36 @@ Integers = NDArray[np.signedinteger[Any]]
 
 LARGEST = 1e30
 """No number that travels is as large, so that no sum or scale overflows."""
-_FINEST = 2.0**-90
-_BLOCK = 1024
 
 
-class Codec:
-    """`parts` are the lengths of the runs of weights that may share a scale, in order."""
+class Codec(Protocol):
+    size: int
+    """The number of weights."""
+    blocks: int
+    dtype: np.dtype[Any]
+    """The type of an update's integers."""
+    model_bytes: int
+    """The size of an update, and of a packed model without its scales."""
+    scale_bytes: int
+    """The size of one number for each block."""
+    packed_scale_bytes: int
+    """The size of a packed model's scales."""
 
-    def __init__(self, bits: int, parts: Sequence[int]) -> None:
-        self.bits, self.size = bits, sum(parts)
-        self.dtype = np.dtype(f"<i{bits // 8}")
-        longest = self.size if bits == 32 else _BLOCK
-        lengths = [min(longest, part - at) for part in parts for at in range(0, part, longest)]
-        self._lengths = np.array(lengths)
-        self._starts = self._lengths.cumsum() - self._lengths
-        self.blocks = len(lengths)
-        self.scale_bytes = 4 * self.blocks
+    def pack(self, weights: Floats) -> tuple[bytes, bytes]:
+        """Return a model and its scales."""
+
+    def unpack(self, weights: bytes, scales: bytes) -> NDArray[np.float32]: ...
 
     def peaks(self, values: Floats) -> NDArray[np.float32]:
         """Return the largest magnitude in each block."""
-        least = np.minimum.reduceat(values, self._starts)
-        most = np.maximum.reduceat(values, self._starts)
-        return np.maximum(np.abs(least), np.abs(most)).astype("<f4")
 
     def scales(self, peaks: Floats) -> Floats:
-        """Return the powers of two that keep sums with these peaks within half the range.
-
-        The other half is for rounding. At 8 bits the chance that it is not enough is under 1e-9,
-        however many add up, and then only for a weight that all have changed by their peak.
-        """
-        exponents: Integers = np.frexp(np.maximum(peaks, _FINEST))[1]
-        return 2.0 ** (self.bits - 2 - exponents)
+        """Return a scale for each block, at which a sum with these peaks does not overflow."""
 
     def encode(self, update: Floats, factors: Floats, seed: int) -> Integers:
-        scaled = self._each(factors)
-        scaled *= update
-        if self.bits == 32:
-            np.rint(scaled, out=scaled)
-        else:
-            scaled += np.random.default_rng(seed).random(len(update), np.float32)
-            np.floor(scaled, out=scaled)
-        return scaled.astype(self.dtype)
+        """Multiply each block by its factor, and round. `seed` is for any random rounding."""
 
-    def decode(self, integers: Integers, scales: Floats) -> NDArray[np.float32]:
-        return integers.astype(np.float32) / self._each(scales)
-
-    def pack(self, weights: Floats) -> tuple[bytes, bytes]:
-        """Return a model and its scales. Nothing is added to these, so they use the whole range."""
-        if self.bits == 32:
-            return weights.astype("<f4").tobytes(), b""
-        scales = np.iinfo(self.dtype).max / np.maximum(self.peaks(weights), _FINEST)
-        integers = np.rint(weights * self._each(scales)).astype(self.dtype)
-        return integers.tobytes(), scales.astype("<f4").tobytes()
-
-    def unpack(self, weights: bytes, scales: bytes) -> NDArray[np.float32]:
-        if self.bits == 32:
-            return np.frombuffer(weights, "<f4")
-        return self.decode(np.frombuffer(weights, self.dtype), np.frombuffer(scales, "<f4"))
-
-    def _each(self, per_block: Floats) -> NDArray[np.float32]:
-        return np.repeat(per_block.astype(np.float32), self._lengths)
+    def decode(self, integers: Integers, scales: Floats) -> NDArray[np.float32]: ...
 
 
 def can_travel(values: Floats) -> bool:

@@ -3,12 +3,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fl_nodes.aggregation.codec import Codec
+from fl_nodes.aggregation.fixed_point import codec_for
 from fl_nodes.aggregation.mean import KeptApart, Summed
 
 
 def mean(updates, samples, kind=Summed, bits=32, parts=None):
-    codec = Codec(bits, parts or [len(next(iter(updates.values())))])
+    codec = codec_for(bits, parts or [len(next(iter(updates.values())))])
     average = kind(codec, samples, {o: codec.peaks(u) for o, u in updates.items()})
     for owner, update in updates.items():
         integers = codec.encode(update, average.factors[owner], seed=owner)
@@ -51,7 +51,7 @@ def test_changes_far_below_one_step_survive_on_average():
 @pytest.mark.parametrize(("bits", "error"), [(32, 0), (16, 2e-5), (8, 4e-3)])
 def test_a_packed_model_keeps_its_small_weights_beside_large_ones(bits, error):
     sizes = np.repeat([1e4, 0, 1e-3], 1024)[:-5]
-    codec = Codec(bits, [len(sizes)])
+    codec = codec_for(bits, [len(sizes)])
     weights = np.float32(np.random.default_rng(0).uniform(-1, 1, len(sizes)) * sizes)
     packed, scales = codec.pack(weights)
     assert len(packed) == len(weights) * bits // 8

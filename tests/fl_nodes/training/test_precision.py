@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from torch import nn
 
 from fl_nodes import Dataset, Examples, Task
-from fl_nodes.aggregation.codec import Codec
+from fl_nodes.aggregation.fixed_point import codec_for
 from fl_nodes.aggregation.mean import KeptApart, Summed
 from fl_nodes.datasets.dataset import Selection
 from fl_nodes.settings import TrainingSettings
@@ -101,7 +101,7 @@ def test_each_tensor_is_a_float64_fedavg_whatever_the_others_scale(kind, seed, o
     scales = np.repeat([10.0**power for _, power in tensors], [size for size, _ in tensors])
     rows = np.float32(scales * rng.normal(0.5, 1, (owners, len(scales))))
     updates, samples = dict(enumerate(rows)), dict(enumerate(rng.integers(1, 999, owners).tolist()))
-    codec = Codec(32, layout.parts)
+    codec = codec_for(32, layout.parts)
     result = mean(codec, updates, samples, kind)
     layout.assign(model, result)
     exact = np.average(np.float64(rows), axis=0, weights=list(samples.values()))
@@ -116,7 +116,7 @@ def test_each_tensor_is_a_float64_fedavg_whatever_the_others_scale(kind, seed, o
 def test_a_column_of_incomes_costs_no_weight_or_other_column_its_precision(learner, bits, error):
     inputs = INPUTS * np.float32([1e-2, 1, 1, 1e5]) + np.float32([0.1, 1, 1, 3e5])
     normed = learner("Normed", inputs)
-    codec, weights = Codec(bits, normed.architecture.layout.parts), normed.architecture.fresh(0)
+    codec, weights = codec_for(bits, normed.architecture.layout.parts), normed.architecture.fresh(0)
     updates = {n: train(normed, weights, np.arange(100) + 100 * n, inputs) for n in range(3)}
     exact = np.float32(np.mean(np.float64(list(updates.values())), axis=0))
     sent = codec.unpack(*codec.pack(weights + mean(codec, updates, dict.fromkeys(updates, 1))))
@@ -135,7 +135,7 @@ def test_a_column_of_incomes_costs_no_weight_or_other_column_its_precision(learn
 @pytest.mark.parametrize("fill", ["-inf", "nan", "-1e9", "-3.4028234e38"])
 def test_a_constant_arrives_as_it_was_made(learner, bits, fill):
     masked = learner("Masked", fill=fill)
-    codec, weights = Codec(bits, masked.architecture.layout.parts), masked.architecture.fresh(0)
+    codec, weights = codec_for(bits, masked.architecture.layout.parts), masked.architecture.fresh(0)
     update = train(masked, weights, np.arange(40))
     assert np.isfinite(update).all()
     state = state_of(masked, codec.unpack(*codec.pack(weights + mean(codec, {0: update}, {0: 1}))))
