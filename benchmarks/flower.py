@@ -1,9 +1,10 @@
 """Times Flower's simulation engine, flowbid's two backends and a plain torch loop on the same work.
 
-python benchmarks/flower.py SCENARIO FLOWER_PYTHON [--repeats N] [--rows N...]
+python benchmarks/flower.py SCENARIO FLOWER_PYTHON [--repeats N] [--rows N...] [--model FILE:CLASS]
 
 FLOWER_PYTHON has `flwr[simulation]` and the same torch as flowbid. SCENARIO is a reverse market on
-28 by 28 images, whose owners hold as many samples each and are never rejected.
+28 by 28 images, whose owners hold as many samples each and are never rejected. --model takes the
+place of each row's built-in model, for flowbid and the peers. Its constructor takes no arguments.
 """
 
 import argparse
@@ -23,6 +24,7 @@ import runs
 
 from bidding.reverse.settings import ReverseSettings
 from fl_nodes.datasets.dealing import deal
+from fl_nodes.specs import name_of
 from flowbid.scenario import loader
 from flowbid.scenario.model import resolve
 
@@ -72,13 +74,15 @@ ROWS = {
 
 
 def prepare(file: str, model: str, folder: Path) -> None:
-    """Deal the data as flowbid does, and spare the peers all unpacking and scaling of it."""
+    """Partition the data as flowbid does, and spare the peers all unpacking and scaling of it."""
     experiment = resolve(loader.load(file, [f"training.model={model}"]))
-    scenario, dataset = experiment.scenario, experiment.scenario.data.load()
+    scenario = experiment.scenario
+    dataset = scenario.data.load()
     assert isinstance(scenario.market, ReverseSettings)
     assert scenario.market.required_samples
     validation, shards = deal(dataset, scenario.data, scenario.seed, experiment.network.owners, {})
-    held, scale = np.stack([s.indices for s in shards.values()]), dataset.scale or dataset.measure()
+    held = np.stack([s.indices for s in shards.values()])
+    scale = dataset.scale or dataset.measure()
     parts = {
         "shards": (dataset.train.read(held.ravel()), np.stack([s.labels for s in shards.values()])),
         "validation": (dataset.train.read(validation.indices), validation.labels),
@@ -105,7 +109,8 @@ def run(*words: str) -> Timing:
 def measure(who: str, model: str, arguments: argparse.Namespace, scratch: Path) -> Timing:
     if who in runs.BACKENDS:
         return run(arguments.scenario, "--set", f"training.model={model}", *runs.BACKENDS[who])
-    if not (folder := scratch / model).exists():
+    folder = scratch / name_of({"use": model})
+    if not folder.exists():
         prepare(arguments.scenario, model, folder)
     program = [sys.executable, str(HERE / "flower_work.py")]
     if who == "Flower":
@@ -127,16 +132,20 @@ def main() -> None:
     parser.add_argument("flower_python")
     parser.add_argument("--repeats", type=int, default=5)
     parser.add_argument("--rows", type=int, nargs="+", choices=ROWS, default=[1, 2, 3, 4, 5])
+    parser.add_argument("--model", type=os.path.abspath)
     arguments = parser.parse_args()
     rows = [ROWS[number] for number in arguments.rows]
+    if arguments.model:
+        rows = list(dict.fromkeys(row._replace(model=arguments.model) for row in rows))
     timings: dict[tuple[str, str], list[Timing]]
     timings = {(who, row.model): [] for row in rows for who in (row.peer, row.backend)}
     with tempfile.TemporaryDirectory() as scratch:
         for _ in range(arguments.repeats):
             for (who, model), taken in timings.items():
-                taken.append(measure(who, model, arguments, Path(scratch)))
-                said = "{}, {}: {:.2f} s, a round {:.3f} s, accuracy {:.1%}"
-                print(said.format(who, model, *taken[-1]), file=sys.stderr)
+                timing = measure(who, model, arguments, Path(scratch))
+                taken.append(timing)
+                seconds = f"{timing.command:.2f} s, a round {timing.round:.3f} s"
+                print(f"{who}, {model}: {seconds}, accuracy {timing.accuracy:.1%}", file=sys.stderr)
     print("| Work | flowbid, s | Peer | Peer, s | Peer / flowbid |")
     print("|---|--:|---|--:|--:|")
     for backend, model, figure, peer in rows:
@@ -144,7 +153,7 @@ def main() -> None:
             statistics.median(getattr(timing, figure) for timing in timings[who, model])
             for who in (backend, peer)
         )
-        work = f"{backend}, {model.upper()}, a {figure}"
+        work = f"{backend}, {name_of({'use': model})}, a {figure}"
         print(f"| {work} | {ours:.3g} | {peer} | {theirs:.3g} | {theirs / ours:.2f} |")
 
 

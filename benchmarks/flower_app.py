@@ -21,7 +21,8 @@ from flwr.simulation import start_simulation
 
 class Owner(NumPyClient):  # type: ignore[misc]
     def __init__(self, folder: str, context: Any) -> None:
-        self._work, self._number = work_in(folder), int(context.node_config["partition-id"])
+        self._work = work_in(folder)
+        self._number = int(context.node_config["partition-id"])
 
     def fit(self, parameters: list[Any], config: object) -> tuple[list[Any], int, dict[str, float]]:
         torch.set_num_threads(1)
@@ -32,7 +33,9 @@ class Owner(NumPyClient):  # type: ignore[misc]
 
 def main(folder: str) -> None:
     work = work_in(folder)
-    job, ends, accuracies = work.job, [], []
+    job = work.job
+    ends: list[float] = []
+    accuracies: list[float] = []
 
     def evaluate(round: int, parameters: list[Any], config: object) -> None:
         if round:  # Flower also offers the untrained model

@@ -2,7 +2,7 @@
 
 python benchmarks/flower_work.py FOLDER
 
-FOLDER holds the job and the examples as flowbid dealt them, ready to be mapped into memory.
+FOLDER holds the job and the examples as flowbid partitioned them, ready to be mapped into memory.
 """
 
 import functools
@@ -11,6 +11,7 @@ import json
 import multiprocessing
 import os
 import random
+import runpy
 import statistics
 import sys
 import time
@@ -21,18 +22,36 @@ import torch
 from torch import Tensor, nn
 
 CORES = len(os.sched_getaffinity(0))
-LAYERS = {
-    "mlp": lambda: [
-        *(nn.Flatten(), nn.Linear(784, 200), nn.ReLU(True)),
-        *(nn.Linear(200, 200), nn.ReLU(True), nn.Linear(200, 10)),
-    ],
-    "cnn": lambda: [
-        *(nn.Conv2d(1, 10, 5), nn.MaxPool2d(2), nn.ReLU()),
-        *(nn.Conv2d(10, 20, 5), nn.MaxPool2d(2), nn.ReLU()),
-        *(nn.Flatten(), nn.Linear(320, 50), nn.ReLU(True), nn.Linear(50, 10)),
-    ],
-}
-SCORING_BATCH = {"mlp": 500, "cnn": 125}
+
+
+def build(model: str) -> nn.Module:
+    """Return a built-in model on stock layers at their fastest, or a user's class as written."""
+    if model == "mlp":
+        return nn.Sequential(
+            nn.Flatten(),
+            nn.Linear(784, 200),
+            nn.ReLU(inplace=True),
+            nn.Linear(200, 200),
+            nn.ReLU(inplace=True),
+            nn.Linear(200, 10),
+        )
+    if model == "cnn":
+        cnn = nn.Sequential(
+            nn.Conv2d(1, 10, 5),
+            nn.MaxPool2d(2),
+            nn.ReLU(),
+            nn.Conv2d(10, 20, 5),
+            nn.MaxPool2d(2),
+            nn.ReLU(),
+            nn.Flatten(),
+            nn.Linear(320, 50),
+            nn.ReLU(inplace=True),
+            nn.Linear(50, 10),
+        )
+        return cnn.to(memory_format=torch.channels_last)
+    file, _, name = model.rpartition(":")
+    built: nn.Module = runpy.run_path(file)[name]()
+    return built
 
 
 class Work:
@@ -43,8 +62,9 @@ class Work:
             for name in ("shards", "validation", "test")
         )
         torch.manual_seed(0)
-        self.model = nn.Sequential(*LAYERS[self.job["model"]]())
-        self.model.to(memory_format=torch.channels_last)
+        self.model = build(self.job["model"])
+        convolutional = any(isinstance(layer, nn.Conv2d) for layer in self.model.modules())
+        self.scoring_batch = 125 if convolutional else 500
         self.parameters: list[Tensor] = list(self.model.parameters())
 
     def weights(self) -> Tensor:
@@ -57,8 +77,9 @@ class Work:
             parameter.copy_(part.view_as(parameter))
 
     def train(self, owner: int) -> float:
-        """Train the model, and return its quality. torch.optim would import for over a second."""
+        """Train the model, and return its quality. torch.optim.SGD would import for a second."""
         inputs, labels = (part[owner] for part in self.shards)
+        self.model.train()
         for _ in range(self.job["epochs"]):
             for batch in torch.split(torch.randperm(len(labels)), self.job["batch_size"]):
                 scores = self.model(inputs.index_select(0, batch))
@@ -70,7 +91,8 @@ class Work:
 
     @torch.inference_mode()
     def hits(self, inputs: Tensor, labels: Tensor) -> int:
-        batches = torch.split(inputs, SCORING_BATCH[self.job["model"]])
+        self.model.eval()
+        batches = torch.split(inputs, self.scoring_batch)
         guesses = [self.model(batch).argmax(1) for batch in batches]
         return int((torch.cat(guesses) == labels).sum())
 
@@ -91,11 +113,14 @@ def main(folder: str) -> None:
     """A process for each core, on one thread, is faster than torch's threads or Python's."""
     torch.set_num_threads(1)
     work = work_in(folder)
-    job, weights, processes = work.job, work.weights(), multiprocessing.get_context("fork")
+    job = work.job
+    weights = work.weights()
+    processes = multiprocessing.get_context("fork")
     totals = torch.empty(CORES, len(weights)).share_memory_()  # type: ignore[no-untyped-call]
-    hits, together = processes.Array("i", CORES), processes.Barrier(CORES)
+    hits = processes.Array("i", CORES)
+    barrier = processes.Barrier(CORES)
 
-    def play(core: int, weights: Tensor) -> list[float]:
+    def run_rounds(core: int, weights: Tensor) -> list[float]:
         ends = [time.perf_counter()]
         for round in range(job["rounds"]):
             winners = random.Random(round).sample(range(job["owners"]), job["winners"])
@@ -104,16 +129,18 @@ def main(folder: str) -> None:
                 work.load(weights)
                 work.train(owner)
                 totals[core] += work.weights()
-            together.wait()
-            work.load(weights := totals.sum(0) / len(winners))
+            barrier.wait()
+            weights = totals.sum(0) / len(winners)
+            work.load(weights)
             hits[core] = work.hits(*(part.tensor_split(CORES)[core] for part in work.test))
-            together.wait()
+            barrier.wait()
             ends.append(time.perf_counter())
         return ends
 
     for core in range(1, CORES):
-        processes.Process(target=play, args=(core, weights), daemon=True).start()
-    report(folder, play(0, weights), sum(hits[:]) / len(work.test[1]))
+        processes.Process(target=run_rounds, args=(core, weights), daemon=True).start()
+    ends = run_rounds(0, weights)
+    report(folder, ends, sum(hits[:]) / len(work.test[1]))
 
 
 if __name__ == "__main__":
