@@ -1,4 +1,9 @@
-"""Ending the process without waiting for torch to take itself apart, or for training to end."""
+"""Ending the process without waiting for torch to be unloaded, or for training to end.
+
+Python's own exit waits for a thread that is training, which nothing can stop, so Ctrl-C would hang.
+It also spends a few tenths of a second on torch's modules. And if a plug-in has used a class of
+torch.optim, triton then reports on stderr that it has leaked whatever `memory.lasting` froze.
+"""
 
 import atexit
 import contextlib
@@ -18,11 +23,11 @@ def briskly() -> Iterator[None]:
     """Wrap a whole command. After a crash, Python ends it as usual."""
     status: int | None = None
 
-    def leave_last() -> None:
+    def exit_last() -> None:
         if status is not None and "torch" in sys.modules:
-            _leave(status)
+            _exit_now(status)
 
-    atexit.register(leave_last)  # before any library's handler, so that it runs after them
+    atexit.register(exit_last)  # before any library's handler, so that it runs after them
     try:
         yield
     except SystemExit as ended:
@@ -30,11 +35,11 @@ def briskly() -> Iterator[None]:
             raise
         status = ended.code or 0
         if any(t.name.startswith(WORKING) for t in threading.enumerate()):
-            _leave(status)  # Python would wait for it, and nothing can stop it
+            _exit_now(status)  # Python would wait for it, and nothing can stop it
         raise
 
 
-def _leave(status: int) -> NoReturn:
+def _exit_now(status: int) -> NoReturn:
     # Spelt out, as importing state.names.PLUGIN would slow --help.
     plugins = [m for name, m in list(sys.modules.items()) if name.startswith("flowbid_plugin_")]
     for module in plugins:

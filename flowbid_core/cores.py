@@ -8,12 +8,12 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 
-class _Borrowed(threading.local):
+class _Delegated(threading.local):
     seconds = 0.0
 
 
 _share: int | None = None
-_borrowed = _Borrowed()
+_delegated = _Delegated()
 _waiting: set[int] = set()
 
 
@@ -45,12 +45,12 @@ def spread[T, R](work: Callable[[T], R], items: Sequence[T], most: int | None = 
 
 def charge(seconds: float) -> None:
     """Count CPU time that was spent elsewhere for this thread."""
-    _borrowed.seconds += seconds
+    _delegated.seconds += seconds
 
 
 def cpu_seconds() -> float:
     """Return the CPU time of this thread, with that of the work that it has spread."""
-    return time.thread_time() + _borrowed.seconds
+    return time.thread_time() + _delegated.seconds
 
 
 @contextlib.contextmanager

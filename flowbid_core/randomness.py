@@ -21,7 +21,7 @@ _seeds: list[int] = []  # those of the open blocks, innermost last
 
 @contextlib.contextmanager
 def seeded(seed: int) -> Iterator[None]:
-    """Lend one thread the global generators, seeded. They are not put back; see `preserved`."""
+    """Seed the global generators, for one thread at a time. To restore them, see `preserved`."""
     with contextlib.ExitStack() as stack:
         with cores.waiting():
             stack.enter_context(_LOCK)
@@ -35,7 +35,8 @@ def seeded(seed: int) -> Iterator[None]:
 
 def seed_torch() -> None:
     """Seed torch for the open block. Whoever imports it within one calls this again."""
-    if _seeds and (torch := sys.modules.get("torch")) and hasattr(torch, "cuda"):
+    torch = sys.modules.get("torch")
+    if _seeds and torch and hasattr(torch, "cuda"):  # another thread may be importing it
         torch.default_generator.manual_seed(_seeds[-1])
         if torch.cuda.is_initialized():
             torch.cuda.manual_seed_all(_seeds[-1])
@@ -45,7 +46,8 @@ def seed_torch() -> None:
 def preserved() -> Iterator[None]:
     """Put the global generators back afterwards, for a user's own program that calls flowbid."""
     torch = sys.modules.get("torch")
-    of_python, of_numpy = random.getstate(), numpy.random.get_state()
+    of_python = random.getstate()
+    of_numpy = numpy.random.get_state()
     of_torch = torch.get_rng_state() if torch else None
     try:
         yield

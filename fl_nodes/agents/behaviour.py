@@ -62,6 +62,6 @@ class OwnerBehaviour:
         return LocalResult(update, quality)
 
     def _work(self, round: int, weights: Weights, task: Task, scored: bool) -> LocalResult:
-        if not self.works:  # a free rider hands the model back as it came
+        if not self.works:  # a free rider returns the model unchanged
             return LocalResult(np.zeros_like(weights), None)
         return self._trainer.train(round, weights, task, scored)

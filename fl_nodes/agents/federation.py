@@ -1,7 +1,7 @@
 """Federated training as a consumer sees it, a round at a time, in either market and any overlay.
 
 A winner that is gone, late or sends what cannot be right is dropped. Its update may by then be
-half added, here or at a relay, so the others upload afresh and no update counts twice.
+half added, here or at a relay, so the others upload again and no update counts twice.
 """
 
 import math
@@ -75,7 +75,7 @@ class _OpenRound:
 
 
 class Federation:
-    """Sends the model, hears the reports, gives verdicts, and collects the accepted updates.
+    """Sends the model, receives the reports, gives verdicts, and collects the accepted updates.
 
     Once `average` is whole, it has `finish` computed.
     """
@@ -92,12 +92,14 @@ class Federation:
         finish: Callable[[], object],
     ) -> None:
         self._name = name
-        self._task, self._codec = workload.task, workload.codec
-        self._deadline, self._quorum = training.deadline, training.quorum
+        self._task = workload.task
+        self._codec = workload.codec
+        self._deadline = training.deadline
+        self._quorum = training.quorum
         self._judge = judge
         self._finish = Compute(finish)
         self._overlay = Overlay(0, multicast=False, relays={})
-        self._round = _OpenRound(False, (), 0.0, {}, ended=0.0)
+        self._round = _OpenRound(apart=False, hired=(), began=0.0, winners={}, ended=0.0)
 
     @property
     def delivered(self) -> Collection[str]:
@@ -112,10 +114,14 @@ class Federation:
         self, weights: Weights, winners: Collection[str], apart: bool, now: float
     ) -> Iterator[Action]:
         """Begin the round whose overlay was last announced. `apart` keeps each update."""
-        self._round = _OpenRound(apart, tuple(winners), now, dict.fromkeys(winners), trained_at=now)
-        model = GlobalModel(self._overlay.round, self._task, *self._codec.pack(weights), now)
+        self._round = _OpenRound(
+            apart, hired=tuple(winners), began=now, winners=dict.fromkeys(winners), trained_at=now
+        )
+        packed, scales = self._codec.pack(weights)
+        model = GlobalModel(self._overlay.round, self._task, packed, scales, sent_at=now)
         if self._overlay.multicast and winners:
-            yield Multicast(tuple(winners), model, self._deadline and self._deadline / 4)
+            patience = self._deadline / 4 if self._deadline else None
+            yield Multicast(tuple(winners), model, patience)
         else:
             yield from (Send(winner, model) for winner in winners)
         yield from self._set_alarm()
@@ -126,13 +132,13 @@ class Federation:
         round = self._round
         match happened:
             case Received(sender, Overlay() as overlay) if sender == AUCTIONEER:
-                yield from self._hear_overlay(overlay, now)
+                yield from self._on_overlay(overlay, now)
             case Received(sender, Gone(_, reasons)) if sender == AUCTIONEER:
                 yield from self._drop(reasons, now)
             case Received(sender, message) if (
                 sender in round.hired and message.round == self._overlay.round
             ):
-                yield from self._hear_winner(happened, now)
+                yield from self._on_winner(happened, now)
             case Received():
                 yield happened.refused_by(self._name)
             case Lost(peer, reason):
@@ -162,7 +168,7 @@ class Federation:
             target_reached=target_reached,
         )
 
-    def _hear_overlay(self, overlay: Overlay, now: float) -> Iterator[Action]:
+    def _on_overlay(self, overlay: Overlay, now: float) -> Iterator[Action]:
         round = self._round
         if overlay.round > self._overlay.round:
             self._overlay = overlay
@@ -170,8 +176,9 @@ class Federation:
             self._overlay = overlay
             yield from self._give_verdicts(now)
 
-    def _hear_winner(self, received: Received, now: float) -> Iterator[Action]:
-        round, sender = self._round, received.sender
+    def _on_winner(self, received: Received, now: float) -> Iterator[Action]:
+        round = self._round
+        sender = received.sender
         match received.message:
             case _ if sender not in round.winners:
                 pass  # it was on its way when its sender was dropped
@@ -182,9 +189,9 @@ class Federation:
             case Trained() as report if not round.winners[sender]:
                 if sender not in round.busy:
                     round.trained_at = now
-                if flaw := self._flaw(report):
-                    yield received.refused_by(self._name, flaw)
-                    yield from self._drop({sender: f"its report {flaw}"}, now)
+                if problem := self._problem_in(report):
+                    yield received.refused_by(self._name, problem)
+                    yield from self._drop({sender: f"its report {problem}"}, now)
                 else:
                     round.winners[sender] = report
                     yield from self._advance(now)
@@ -199,7 +206,7 @@ class Federation:
             case _:
                 yield received.refused_by(self._name)
 
-    def _flaw(self, report: Trained) -> str | None:
+    def _problem_in(self, report: Trained) -> str | None:
         if len(report.peaks) != self._codec.scale_bytes:
             return "is for a model of another shape"
         peaks = np.frombuffer(report.peaks, "<f4")
@@ -243,20 +250,21 @@ class Federation:
         if round.samples is None:
             if gone:
                 round.trained_at = now
-            yield from self._strike_off(round.gone)
+            yield from self._remove_winners(round.gone)
             yield from self._advance(now)
         elif any(map(self._is_awaited, round.gone)):
             yield from self._ask_for_updates(now)
 
     def _is_awaited(self, owner: str) -> bool:
-        round, relays = self._round, self._overlay.relays
+        round = self._round
+        relays = self._overlay.relays
         if owner not in round.senders:
             return False
         while round.arrivals and owner in relays:
             owner = relays[owner].parent
         return not round.arrivals or owner in round.arrivals.awaited
 
-    def _strike_off(self, owners: Collection[str]) -> Iterator[Action]:
+    def _remove_winners(self, owners: Collection[str]) -> Iterator[Action]:
         for owner in [owner for owner in self._round.winners if owner in owners]:
             del self._round.winners[owner]
             yield HangUp(owner)
@@ -268,10 +276,10 @@ class Federation:
             assert self._deadline
             awaited = [owner for owner, report in round.winners.items() if not report]
             ends = {o: round.busy[o] + self._deadline for o in awaited if o in round.busy}
-            excused = {owner: end for owner, end in ends.items() if end > now}
-            late = [owner for owner in awaited if owner not in excused]
-            if excused:
-                yield Wake(min(excused.values()) - now, (self._overlay.round, round.attempt))
+            still_busy = {owner: end for owner, end in ends.items() if end > now}
+            late = [owner for owner in awaited if owner not in still_busy]
+            if still_busy:
+                yield Wake(min(still_busy.values()) - now, (self._overlay.round, round.attempt))
         elif round.arrivals and round.ended is None and self._overlay.relays:
             # Nobody can tell who holds up a tree, so each is given a chance on its own.
             round.relayed = False
@@ -283,17 +291,21 @@ class Federation:
 
     def _ask_for_updates(self, now: float) -> Iterator[Action]:
         round = self._round
-        yield from self._strike_off(round.gone.keys() & round.senders)
-        round.attempt, round.arrivals = round.attempt + 1, None
+        yield from self._remove_winners(round.gone.keys() & round.senders)
+        round.attempt += 1
+        round.arrivals = None
         if self._overlay.relays and (len(round.senders) < len(round.hired) or not round.relayed):
             # An owner that is not paid must neither relay nor see another's update.
-            owners, number = tuple(round.senders), self._overlay.round
-            yield Send(AUCTIONEER, Regroup(number, owners, round.relayed, round.attempt))
+            owners = tuple(round.senders)
+            regroup = Regroup(self._overlay.round, owners, round.relayed, round.attempt)
+            yield Send(AUCTIONEER, regroup)
         else:
             yield from self._give_verdicts(now)
 
     def _give_verdicts(self, now: float) -> Iterator[Action]:
-        round, number, relays = self._round, self._overlay.round, self._overlay.relays
+        round = self._round
+        number = self._overlay.round
+        relays = self._overlay.relays
         senders = round.senders
         reports = {owner: report for owner, report in round.winners.items() if report}
         peaks = {owner: np.frombuffer(reports[owner].peaks, "<f4") for owner in senders}
@@ -306,10 +318,16 @@ class Federation:
         for owner in round.winners:
             if owner in senders:
                 factors = self.average.factors[owner].astype("<f4").tobytes()
-                way = relays.get(owner), tuple(children[owner])
-                yield Send(owner, Verdict(number, factors, *way, round.attempt))
+                verdict = Verdict(
+                    number,
+                    factors,
+                    relay=relays.get(owner),
+                    children=tuple(children[owner]),
+                    attempt=round.attempt,
+                )
+                yield Send(owner, verdict)
             elif owner not in round.gone:
-                yield Send(owner, Verdict(number, None, None, ()))
+                yield Send(owner, Verdict(number, factors=None, relay=None, children=()))
         yield from self._set_alarm()
         yield from self._advance(now)
 

@@ -37,12 +37,14 @@ def inspect(
 
     evidence = []
     for bid in bids:
-        update, task = updates[bid.owner], task_of(bid, workload.task)
+        update = updates[bid.owner]
+        task = task_of(bid, workload.task)
         samples = min(bid.samples, _MOST_SAMPLES)
         # In whole batches, so that claims of about one size share a reference update.
-        whole = samples - samples % task.batch_size or samples
-        expected = expected_length(task, whole)
-        length = _length(update[: workload.trainable])  # as statistics would swamp it
+        if samples > task.batch_size:
+            samples -= samples % task.batch_size
+        expected = expected_length(task, samples)
+        length = _length(update[: workload.trainable])  # as statistics would dominate it
         evidence.append(Evidence(workload.quality(sent + update), length, expected))
     return evidence
 
@@ -50,7 +52,8 @@ def inspect(
 def among(updates: KeptApart, accepted: Mapping[str, int]) -> KeptApart:
     """Return the average of these owners alone, given their samples."""
     kept = copy.copy(updates)
-    kept.samples, kept.factors = accepted, {owner: updates.factors[owner] for owner in accepted}
+    kept.samples = accepted
+    kept.factors = {owner: updates.factors[owner] for owner in accepted}
     return kept
 
 

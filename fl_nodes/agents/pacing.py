@@ -7,12 +7,12 @@ owner holds its report back only where that can change what happens.
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-_STRIKE_SECONDS = 0.25  # what a fault may take to strike
+_INJECTION_SECONDS = 0.25  # what a fault may take to have its effect
 
 
 @dataclass(frozen=True)
 class Pacing:
-    """`last_faults` has, for each round with faults, how long into it the last one strikes."""
+    """`last_faults` has, for each round with faults, how long into it the last one is injected."""
 
     deadline: float | None = None
     last_faults: Mapping[int, float] = field(default_factory=dict)
@@ -23,5 +23,5 @@ class Pacing:
         if self.deadline and 2 * download_seconds + training_seconds > self.deadline:
             return training_seconds
         if round in self.last_faults:
-            return min(training_seconds, self.last_faults[round] + _STRIKE_SECONDS)
+            return min(training_seconds, self.last_faults[round] + _INJECTION_SECONDS)
         return 0.0

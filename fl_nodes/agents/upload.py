@@ -34,14 +34,14 @@ class Arrivals:
         return min(self._reached.values(), default=self._size)
 
     def expects(self, sender: str, update: Update) -> bool:
-        """Whether a piece is not a stranger's, a repeat or out of order."""
+        """Whether a piece is from an awaited sender, and is the next of that sender's."""
         return self._reached.get(sender) == update.start
 
     def admit(self, sender: str, update: Update) -> bool:
         """Count a piece, if it is expected and fits."""
-        count, odd = divmod(len(update.integers), self._width)
+        count, remainder = divmod(len(update.integers), self._width)
         stop = update.start + count
-        if not self.expects(sender, update) or odd or stop > self._size:
+        if not self.expects(sender, update) or remainder or stop > self._size:
             return False
         self._reached[sender] = stop
         if stop == self._size:
@@ -53,13 +53,14 @@ class Upload:
     """An accepted owner's integers, with its children's added, on their way to its parent."""
 
     def __init__(self, consumer: str, verdict: Verdict, own: Integers) -> None:
-        self._way = verdict.relay or Relay(consumer, _LAST_HOP_PIECE, pace=None)
-        self.parent, self.attempt = self._way.parent, verdict.attempt
+        self._relay = verdict.relay or Relay(consumer, _LAST_HOP_PIECE, pace=None)
+        self.parent = self._relay.parent
+        self.attempt = verdict.attempt
         self._round = verdict.round
         self._total = own
         self._children = Arrivals(verdict.children, len(own), own.dtype)
         self._sent = 0
-        self._dialled = not verdict.relay
+        self._connected = not verdict.relay
         self._first_piece = _FIRST_PIECE if verdict.relay else _LAST_HOP_PIECE
 
     def awaits(self, child: str) -> bool:
@@ -74,13 +75,18 @@ class Upload:
         return True
 
     def pass_on(self) -> Iterator[Send]:
-        way, ready, width = self._way, self._children.common, self._total.itemsize
+        ready = self._children.common
+        width = self._total.itemsize
         # An empty piece opens the connection while the children are still opening theirs.
-        while self._sent < ready or not self._dialled:
-            start, self._dialled = self._sent, True
-            size = min(way.piece_bytes, self._first_piece + start * width)  # as the window grows
+        while self._sent < ready or not self._connected:
+            self._connected = True
+            start = self._sent
+            # Pieces grow as TCP's window does.
+            size = min(self._relay.piece_bytes, self._first_piece + start * width)
             self._sent = min(start + size // width, ready)
             piece = self._total[start : self._sent].data.cast("B")
-            yield Send(way.parent, Update(self._round, start, piece, self.attempt), way.pace)
+            yield Send(
+                self.parent, Update(self._round, start, piece, self.attempt), self._relay.pace
+            )
         if self._sent == len(self._total):  # nothing can be added, so the memory may go
             self._total = np.empty(0, self._total.dtype)

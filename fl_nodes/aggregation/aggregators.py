@@ -38,7 +38,8 @@ class FedAvgM:
     """Server momentum."""
 
     def __init__(self, momentum: Decay = 0.9, learning_rate: PositiveFloat = 1.0) -> None:
-        self._momentum, self._learning_rate = momentum, learning_rate
+        self._momentum = momentum
+        self._learning_rate = learning_rate
         self._velocity: Any = 0.0
 
     def step(self, weights: Weights, mean_update: Weights) -> Weights:
@@ -56,7 +57,10 @@ class FedAdam:
         beta2: Decay = 0.99,
         tau: PositiveFloat = 1e-3,
     ) -> None:
-        self._learning_rate, self._beta1, self._beta2, self._tau = learning_rate, beta1, beta2, tau
+        self._learning_rate = learning_rate
+        self._beta1 = beta1
+        self._beta2 = beta2
+        self._tau = tau
         self._first: Any = 0.0
         self._second: Any = 0.0
 
@@ -107,9 +111,11 @@ def guard(plugin: Aggregator, trainable: int, seed: int) -> Aggregator:
     """Return `plugin` with its answers checked, and its work kept to the first weights.
 
     The others are statistics, such as a variance, which momentum would carry below zero, and which
-    would swamp any norm of an update.
+    would dominate any norm of an update.
     """
-    return (_GuardedCombiner if isinstance(plugin, Combiner) else _Guarded)(plugin, trainable, seed)
+    if isinstance(plugin, Combiner):
+        return _GuardedCombiner(plugin, trainable, seed)
+    return _Guarded(plugin, trainable, seed)
 
 
 class _Guarded:
@@ -122,20 +128,20 @@ class _Guarded:
         cut = self._trainable
         with self._seeded():
             stepped = self._plugin.step(weights[:cut].copy(), mean_update[:cut])
-        parts = self._checked("step", stepped, cut), weights[cut:] + mean_update[cut:]
-        return np.concatenate(parts, dtype=np.float32)
+        statistics = weights[cut:] + mean_update[cut:]
+        return np.concatenate([self._checked("step", stepped, cut), statistics], dtype=np.float32)
 
     def _seeded(self) -> AbstractContextManager[None]:
         self._seed = seeds.derive(self._seed, "next")
         return randomness.seeded(self._seed)
 
     def _checked(self, method: str, answer: object, length: int) -> Weights:
-        culprit = f"training.aggregator: {type(self._plugin).__name__}.{method}()"
+        source = f"training.aggregator: {type(self._plugin).__name__}.{method}()"
         if not isinstance(answer, np.ndarray) or answer.shape != (length,):
-            raise RunError(f"{culprit} must return a flat array of {length:,} numbers")
+            raise RunError(f"{source} must return a flat array of {length:,} numbers")
         weights = answer.astype(np.float32, copy=False)
         if not np.isfinite(weights).all():
-            raise RunError(f"{culprit} returned numbers that are not finite")
+            raise RunError(f"{source} returned numbers that are not finite")
         return weights
 
 

@@ -18,8 +18,8 @@ class Summed:
     def __init__(
         self, codec: Codec, samples: Mapping[str, int], peaks: Mapping[str, Floats]
     ) -> None:
-        everyone = sum(samples.values())
-        shares = {owner: count / everyone for owner, count in samples.items()}
+        all_samples = sum(samples.values())
+        shares = {owner: count / all_samples for owner, count in samples.items()}
         largest_sums = (share * peaks[owner].astype(float) for owner, share in shares.items())
         self._codec = codec
         self._scales = codec.scales(sum(largest_sums, np.zeros(codec.blocks)))
@@ -60,8 +60,8 @@ class KeptApart:
     def applied(self, weights: Weights, coalition: Collection[str]) -> Weights:
         """Return `weights` after these owners' mean update. It adds in one order, so it repeats."""
         owners = [owner for owner in self.samples if owner in coalition]
-        everyone = sum(self.samples[owner] for owner in owners)
-        shares = (self.updates[o] * np.float32(self.samples[o] / everyone) for o in owners)
+        all_samples = sum(self.samples[owner] for owner in owners)
+        shares = (self.updates[o] * np.float32(self.samples[o] / all_samples) for o in owners)
         return sum(shares, weights)
 
 

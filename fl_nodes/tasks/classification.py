@@ -12,7 +12,7 @@ class Classification:
     def __init__(self, classes: int) -> None:
         self._classes = classes
 
-    def fault_in(self, outputs: object, examples: int) -> str | None:
+    def problem_in(self, outputs: object, examples: int) -> str | None:
         wanted = examples, self._classes
         got = tuple(outputs.shape) if isinstance(outputs, Tensor) else type(outputs).__name__
         if got == wanted:

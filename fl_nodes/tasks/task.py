@@ -17,15 +17,17 @@ Totals = NDArray[Any]
 class LearningTask(Protocol):
     """`outputs` are the model's for a batch, and `labels` are the right answers to it."""
 
-    def fault_in(self, outputs: object, examples: int) -> str | None:
-        """Say what a model must return for so many examples, or None if `outputs` will do."""
+    def problem_in(self, outputs: object, examples: int) -> str | None:
+        """Say what a model must return for so many examples, or None if `outputs` fit."""
 
     def loss(self, outputs: Tensor, labels: Tensor) -> Tensor:
         """Return the batch's mean loss."""
 
-    def totals(self, outputs: Tensor, labels: Tensor) -> Totals: ...
+    def totals(self, outputs: Tensor, labels: Tensor) -> Totals:
+        """Return the sums from which the metrics follow."""
 
-    def metrics(self, totals: Totals) -> dict[str, float]: ...
+    def metrics(self, totals: Totals) -> dict[str, float]:
+        """Return each metric by its name, in its own unit."""
 
     def quality(self, metrics: Mapping[str, float]) -> float:
         """Return a number from 0 to 1, which is higher for a better model."""

@@ -70,8 +70,8 @@ class Architecture:
             model = MODEL.build(self._spec, self._shape, self._classes, seed)
             model = model.to(self._sample.device, torch.float32).eval()
             outputs = self._run_on_sample(model)  # which also gives lazy layers their weights
-        if fault := self._task.fault_in(outputs, len(self._sample)):
-            raise InputError(f"training.model: {name_of(self._spec)} {fault}")
+        if problem := self._task.problem_in(outputs, len(self._sample)):
+            raise InputError(f"training.model: {name_of(self._spec)} {problem}")
         return model
 
     @torch.no_grad()

@@ -35,7 +35,8 @@ class Layout:
     def __init__(
         self, template: nn.Module, used: nn.Module, rebuild: Callable[[], nn.Module]
     ) -> None:
-        tensors, after = tensors_of(template), used.state_dict()
+        tensors = tensors_of(template)
+        after = used.state_dict()
         fixed = {name: x.detach() for name, x in tensors.items() if not x.requires_grad}
         other = rebuild().state_dict() if fixed else {}
         self.names = list(tensors)
@@ -60,9 +61,8 @@ class Layout:
         weights = self._concatenate(model)
         fixed = weights[self.trainable :]
         found = fixed[self._infinite]
-        unchanged = (found == self._infinite_values) | (
-            np.isnan(found) & np.isnan(self._infinite_values)
-        )
+        both_nan = np.isnan(found) & np.isnan(self._infinite_values)
+        unchanged = (found == self._infinite_values) | both_nan
         fixed[self._infinite[unchanged]] = 0
         fixed -= self._origin
         return weights
@@ -86,7 +86,8 @@ class Layout:
         """Raise InputError, which names the tensor, unless a new model's weights can travel."""
         state = model.state_dict()
         ends = np.cumsum([state[name].numel() for name in self.names])
-        if len(wrong := np.flatnonzero(~(np.abs(self.flatten(model)) < LARGEST))):
+        wrong = np.flatnonzero(~(np.abs(self.flatten(model)) < LARGEST))
+        if len(wrong):
             name = self.names[np.searchsorted(ends, wrong[0], side="right")]
             raise InputError(
                 f"training.model: {name} starts with numbers that are not finite, which only a "

@@ -54,34 +54,30 @@ class ModelSlot(Slot["nn.Module"]):
     """A constructor that names `shape` or `classes` is given those of the data."""
 
     def resolve_for(self, spec: PluginSpec, shape: tuple[int, ...], classes: int) -> PluginSpec:
-        """Return `spec` with an absolute path and its defaults. A built-in is not built."""
+        """Return `spec` with an absolute path and its defaults."""
         use = self.named(spec.get("use", next(iter(self.builtins))))
         spec = {"use": use} | {key: x for key, x in spec.items() if key != "use"}
-        if self._is_built_in(spec):
+        if use in self.builtins:  # it has no defaults, and building it would import torch
+            if len(spec) > 1:
+                raise InputError(f"{self.key}: {use} takes no parameters")
             return spec
-        facts = self._facts(spec, shape, classes)
-        return {key: x for key, x in self.resolve(spec | facts).items() if key not in facts}
+        from_data = self._from_data(spec, shape, classes)
+        return {key: x for key, x in self.resolve(spec | from_data).items() if key not in from_data}
 
     def build(
         self, spec: PluginSpec, shape: tuple[int, ...], classes: int, seed: int = 0
     ) -> nn.Module:
-        if self._is_built_in(spec):
-            return self.builtins[spec["use"]](shape, classes)
-        return self.create(spec | self._facts(spec, shape, classes), seed)
+        return self.create(spec | self._from_data(spec, shape, classes), seed)
 
-    def _is_built_in(self, spec: PluginSpec) -> bool:
-        if str(spec["use"]) in self.builtins and len(spec) > 1:
-            raise InputError(f"{self.key}: {spec['use']} takes no parameters")
-        return str(spec["use"]) in self.builtins
-
-    def _facts(self, spec: PluginSpec, shape: tuple[int, ...], classes: int) -> dict[str, Any]:
+    def _from_data(self, spec: PluginSpec, shape: tuple[int, ...], classes: int) -> dict[str, Any]:
         use = self.named(spec["use"])
         with blamed_on(self.key, f"load {use}"):
             named = signature_of(self._find(use)).parameters
-        facts = {key: x for key, x in {"shape": shape, "classes": classes}.items() if key in named}
-        if given := sorted(facts.keys() & spec.keys()):
+        known = {"shape": shape, "classes": classes}
+        from_data = {key: x for key, x in known.items() if key in named}
+        if given := sorted(from_data.keys() & spec.keys()):
             raise InputError(f"{self.key}.{given[0]}: cannot be set, as the data decides it")
-        return facts
+        return from_data
 
 
 _BUILT_IN: dict[str, Any] = {"mlp": mlp, "cnn": cnn}

@@ -25,7 +25,7 @@ class Trainer(Protocol):
 
 
 def batch_sizes(examples: int, batch_size: int) -> list[int]:
-    """Share an epoch evenly among its batches, as a small last one would take a wild step.
+    """Share an epoch evenly among its batches, as a small last one would take a noisy step.
 
     No example is left alone in a batch if that can be helped.
     """
@@ -56,7 +56,7 @@ class Sgd:
     """torch.optim's SGD, by its functional interface.
 
     The class torch.optim.SGD takes the same steps, but its first use imports the compiler, which
-    would cost every host over a second.
+    would cost every host about a second.
     """
 
     _mu = 0.0

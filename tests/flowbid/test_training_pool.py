@@ -33,7 +33,7 @@ class Mlp(nn.Sequential):
             nn.Linear(200, 200), nn.ReLU(), nn.Linear(200, 3),
         )
 
-class Restless(nn.Sequential):
+class RandomAndStateful(nn.Sequential):
     def __init__(self):
         super().__init__(nn.Linear(2, 16), nn.BatchNorm1d(16), nn.Dropout(0.2), nn.Linear(16, 3))
         self.calls = 0
@@ -63,7 +63,7 @@ class Stopped(Remembering):
             raise ValueError("stopped")
         super().train(*job)
 
-class Meeting:
+class Barrier:
     def train(self, *_):
         pathlib.Path(f"{os.getpid()}.pid").touch()
         while len(list(pathlib.Path().glob("*.pid"))) < 3:
@@ -90,6 +90,7 @@ class Writing:
         self.log.write("x")
         LOG.write("x")
 """
+ASLEEP = "print('asleep', flush=True) or time.sleep(999)"
 ONE_ODD_OWNER = "population={usual: {count: 5}, odd: {samples: 77}}"
 
 
@@ -122,21 +123,21 @@ def test_a_users_copy_of_the_built_in_model_gives_the_same_bits(flowbid):
 
 @pytest.mark.parametrize("trainer", ["sgd", "own.py:Remembering", "own.py:Uncopyable"])
 def test_the_number_of_cores_changes_no_bit(flowbid, trainer):
-    settings = "training.model=own.py:Restless", f"training.trainer={trainer}"
+    settings = "training.model=own.py:RandomAndStateful", f"training.trainer={trainer}"
     assert outcome(simulate(flowbid, *settings)) == outcome(simulate(flowbid, *settings, cores=1))
 
 
 @pytest.mark.mininet
 @pytest.mark.parametrize("trainer", ["own.py:Remembering", "own.py:Uncopyable"])
 def test_the_pool_gives_what_mininet_does(flowbid, trainer):
-    settings = "training.model=own.py:Restless", f"training.trainer={trainer}"
+    settings = "training.model=own.py:RandomAndStateful", f"training.trainer={trainer}"
     assert outcome(simulate(flowbid, *settings)) == outcome(flowbid.run(*TINY, *settings))
 
 
 def test_a_users_trainer_works_on_every_core_at_once_even_while_watched(flowbid):
     """Each job ends only when three processes have begun one."""
     slow = "population={all: {count: 6, speed: 0.0001}}"  # so that their jobs overlap
-    settings = "training.trainer=own.py:Meeting", slow, "timeouts.round=2min"
+    settings = "training.trainer=own.py:Barrier", slow, "timeouts.round=2min"
     simulate(flowbid, *settings, "--watch").ok()
     assert len(list(flowbid.folder.glob("*.pid"))) == 3
 
@@ -181,10 +182,16 @@ def test_what_a_trainer_writes_reaches_its_files(flowbid):
         assert (flowbid.folder / name).read_text() == "x" * 6 * 4
 
 
+def test_ctrl_c_does_not_wait_for_training_in_the_simulators_own_process(flowbid):
+    live = flowbid.start("--simulate", *TINY, *failing(ASLEEP), env=with_cores(1))
+    live.read_until("asleep")
+    live.process.send_signal(signal.SIGINT)
+    assert live.finish().summary["status"] == "stopped"
+
+
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
 def test_no_process_outlives_the_run(flowbid, number):
-    stuck = failing("print('asleep', flush=True) or time.sleep(999)")
-    live = flowbid.start("--simulate", *TINY, *stuck, env=with_cores(3))
+    live = flowbid.start("--simulate", *TINY, *failing(ASLEEP), env=with_cores(3))
     live.read_until("asleep")
     workers = psutil.Process(live.process.pid).children()
     assert workers
@@ -194,3 +201,9 @@ def test_no_process_outlives_the_run(flowbid, number):
         with contextlib.suppress(psutil.NoSuchProcess):
             while worker.status() != psutil.STATUS_ZOMBIE:
                 time.sleep(0.01)
+
+
+def test_a_file_that_uses_torchs_optimizer_class_ends_the_run_without_noise(flowbid):
+    optimizer = "import torch; torch.optim.SGD([torch.zeros(1, requires_grad=True)])"
+    flowbid.write("early.py", f"{optimizer}\nclass Idle:\n def train(self, *_): pass")
+    assert simulate(flowbid, "training.trainer=early.py:Idle").err == ""

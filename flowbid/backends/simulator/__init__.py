@@ -1,4 +1,4 @@
-"""The simulator: the same agents and messages as in Mininet, in one process, on virtual time."""
+"""The simulator: the same agents and messages as in Mininet, on virtual time."""
 
 from flowbid.backends.simulator.backend import Simulator
 

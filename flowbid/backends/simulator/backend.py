@@ -122,7 +122,8 @@ class Simulator:
         self._world.stall(owner, seconds)
 
     def restart_controller(self) -> None:
-        world, controller = self._world, self._new_controller()
+        world = self._world
+        controller = self._new_controller()
         world.tell(AUCTIONEER, HandOver())
         controller.take_over(self._wait_for(HandedOver).state)
         world.end(AUCTIONEER)
@@ -145,9 +146,10 @@ class Simulator:
         return Controller(self._experiment.network, self._experiment.config, self._fabric)
 
     def _wait_for[M: Milestone](self, kind: type[M]) -> M:
-        world, patience = self._world, self._experiment.scenario.timeouts.round
+        world = self._world
+        timeout = self._experiment.scenario.timeouts.round
         while kind not in self._reached:
-            if world.next_at > world.busy_at + patience:
+            if world.next_at > world.busy_at + timeout:
                 round = self.timeline.round
                 raise RunError(f"round {round} cannot finish: every agent waits for another")
             self._step()

@@ -1,6 +1,6 @@
 """Agents on virtual time: what is due to each, and how their messages cross the switches.
 
-A message with no way to go is held until there is one, as TCP would hold it.
+A message with no route is held until there is one, as TCP would hold it.
 """
 
 import heapq
@@ -35,7 +35,7 @@ from flowbid_core.messages import AUCTIONEER, Message, Update
 from flowbid_core.notices import Notice
 from sdn_app.simulated import SimulatedFabric
 
-_Happening = Input | Future[Computed]
+_Pending = Input | Future[Computed]
 _Pair = tuple[str, str]
 
 # Most threads wait for a process of the training pool, and one that is busy must not hold up all.
@@ -43,14 +43,14 @@ _THREADS_PER_CORE = 4
 
 
 class _Due(Struct, order=True):
-    """`deaths` are those so far of its receiver and its sender. A further one voids it."""
+    """`crashes` counts those so far of its receiver and its sender. A further one cancels it."""
 
     at: float
     order: int
     name: str
     sender: str
-    deaths: int
-    happening: _Happening
+    crashes: int
+    pending: _Pending
 
 
 class World:
@@ -62,7 +62,7 @@ class World:
         self._last_work: WeakValueDictionary[str, Future[Computed]] = WeakValueDictionary()
         self._order = itertools.count()
         self._due: list[_Due] = []
-        self._deaths: defaultdict[str, int] = defaultdict(int)
+        self._crashes: defaultdict[str, int] = defaultdict(int)
         self._stalled: dict[str, float] = {}
         self._held: dict[_Pair, list[Message]] = {}
         self._last_arrival: dict[_Pair, float] = {}
@@ -79,7 +79,7 @@ class World:
     def end(self, name: str) -> None:
         """Remove an agent, and all that is on its way to it or from it."""
         del self.agents[name]
-        self._deaths[name] += 1
+        self._crashes[name] += 1
         self._stalled.pop(name, None)
         self._held = {pair: held for pair, held in self._held.items() if name not in pair}
 
@@ -92,15 +92,19 @@ class World:
     def step(self) -> Iterator[Notice]:
         """Deliver the next input, and yield what its agent reports."""
         due = heapq.heappop(self._due)
-        name, self._fabric.now = due.name, due.at
-        if name not in self.agents or due.deaths != self._deaths[name] + self._deaths[due.sender]:
+        name = due.name
+        self._fabric.now = due.at
+        if (
+            name not in self.agents
+            or due.crashes != self._crashes[name] + self._crashes[due.sender]
+        ):
             return
         if due.at < self._stalled.get(name, 0.0):
             due.at = self._stalled[name]
             heapq.heappush(self._due, due)
             return
         try:
-            yield from self._deliver(name, due.happening)
+            yield from self._deliver(name, due.pending)
         except Overdue:
             raise Overdue(*(_at_work() or [name])) from None
         except (Exception, SystemExit) as error:
@@ -109,7 +113,7 @@ class World:
             self.release()
 
     def release(self) -> None:
-        """Send what was held, wherever there is now a way."""
+        """Send what was held, wherever there is now a route."""
         for pair in [pair for pair in self._held if self._fabric.joins(*pair)]:
             for message in self._held.pop(pair):
                 self._send(*pair, message)
@@ -117,17 +121,18 @@ class World:
     def close(self) -> None:
         self._threads.shutdown(wait=False, cancel_futures=True)
 
-    def _deliver(self, name: str, happening: _Happening) -> Iterator[Notice]:
+    def _deliver(self, name: str, pending: _Pending) -> Iterator[Notice]:
         now = self._fabric.now
-        if isinstance(happening, Received) and (running := self._last_work.get(name)):
+        if isinstance(pending, Received) and (running := self._last_work.get(name)):
             wait([running])  # or a late owner's checkpoint would depend on the real time of its job
-        happened = happening.result() if isinstance(happening, Future) else happening
+        happened = pending.result() if isinstance(pending, Future) else pending
         for action in self.agents[name].handle(happened, now):
             match action:
                 case Send(to, message):
                     self._send(name, to, message)
                 case Multicast(members, message):
-                    arrivals = self._fabric.spread(name, self._through_the_wire(message)[0])
+                    size, _ = self._through_the_wire(message)
+                    arrivals = self._fabric.spread(name, size)
                     for member in members:
                         self._send(name, member, message, arrivals.get(member))
                 case Wake(seconds, alarm):
@@ -142,13 +147,15 @@ class World:
                     yield action
 
     def _send(self, sender: str, to: str, message: Message, arrival: float | None = None) -> None:
-        pair, (size, copy) = (sender, to), self._through_the_wire(message)
+        pair = sender, to
+        size, copy = self._through_the_wire(message)
         if arrival is None and pair not in self._held:
             arrival = self._fabric.carry(sender, to, size)
         if arrival is None:
             self._held.setdefault(pair, []).append(message)
         else:  # in order, even if the route has changed
-            arrival = self._last_arrival[pair] = max(arrival, self._last_arrival.get(pair, 0.0))
+            arrival = max(arrival, self._last_arrival.get(pair, 0.0))
+            self._last_arrival[pair] = arrival
             self._schedule(arrival, to, sender, Received(sender, copy))
 
     def _through_the_wire(self, message: Message) -> tuple[int, Message]:
@@ -160,10 +167,10 @@ class World:
             self._framed = message, len(frame), wire.decode(wire.body_of(frame), Message)
         return self._framed[1:]
 
-    def _schedule(self, at: float, name: str, sender: str, happening: _Happening) -> None:
-        deaths = self._deaths[name] + self._deaths[sender]
-        heapq.heappush(self._due, _Due(at, next(self._order), name, sender, deaths, happening))
-        if not isinstance(happening, Woken):
+    def _schedule(self, at: float, name: str, sender: str, pending: _Pending) -> None:
+        crashes = self._crashes[name] + self._crashes[sender]
+        heapq.heappush(self._due, _Due(at, next(self._order), name, sender, crashes, pending))
+        if not isinstance(pending, Woken):
             self.busy_at = max(self.busy_at, at, self._stalled.get(name, 0.0))
 
 

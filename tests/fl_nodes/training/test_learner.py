@@ -72,7 +72,7 @@ def test_fresh_weights_are_what_the_constructor_draws(name):
     learner, _ = learner_of(name)
     fresh = learner.architecture.fresh(seed=5)
     torch.manual_seed(5)
-    expected = build(name).state_dict()
+    expected = MODEL.builtins[name]((1, 28, 28), 10).state_dict()
     torch.testing.assert_close(state_of(learner, fresh), expected)
 
 
