@@ -112,8 +112,8 @@ class Planning:
             raise self._error(f"gave {len(routes)} routes for {len(demands)} demands", context)
         for demand, route in zip(demands, routes, strict=True):
             if flaw := self._flaw(demand, route):
-                way = f"from {demand.source} to {demand.target}"
-                raise self._error(f"gave {route!r} as the way {way}, which {flaw},", context)
+                ends = f"from {demand.source} to {demand.target}"
+                raise self._error(f"gave {route!r} as the route {ends}, which {flaw},", context)
         return {(route[0], route[-1]): tuple(route) for route in routes}
 
     def _flaw(self, demand: Demand, route: object) -> str | None:

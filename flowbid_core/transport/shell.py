@@ -69,7 +69,8 @@ class Shell:
         self._worker = ThreadPoolExecutor(1, initializer=os.nice, initargs=(5,))
 
     def serve(self, agent: Agent, outside: Outside, listener: socket.socket) -> NoReturn:
-        loop, supervisor = self._loop, self._supervisor
+        loop = self._loop
+        supervisor = self._supervisor
         self._agent = agent
         self._outside = outside
         loop.set_exception_handler(

@@ -53,7 +53,8 @@ class MarginalCost:
         nearer = []
         shared = set(self._routes[home])
         for switch in self._owners_at:
-            down, up = before = self._down[switch], self._up[switch]
+            before = self._down[switch], self._up[switch]
+            down, up = before
             if down and self._scheme.multicast:  # it lacks only the last `down` hops of its route
                 down -= len(shared.intersection(self._routes[switch][-down:]))
             if self._scheme.relayed:

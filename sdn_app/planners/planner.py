@@ -51,9 +51,15 @@ class Survey:
 
         graph: nx.DiGraph[str] = nx.DiGraph()
         for a, neighbours in self.network.neighbours.items():
-            for b, way in neighbours.items():
-                free = self.free((a, b))
-                graph.add_edge(a, b, free=free, delay=way.delay, jitter=way.jitter, loss=way.loss)
+            for b, link in neighbours.items():
+                graph.add_edge(
+                    a,
+                    b,
+                    free=self.free((a, b)),
+                    delay=link.delay,
+                    jitter=link.jitter,
+                    loss=link.loss,
+                )
         return graph
 
 

@@ -73,7 +73,7 @@ class Wire:
 
 
 def relay(directions: Iterable[Direction]) -> NoReturn:
-    wires = {way.source: (Wire(way.conditions, way.seed).arrival, way.sink) for way in directions}
+    wires = {d.source: (Wire(d.conditions, d.seed).arrival, d.sink) for d in directions}
     taps = select.epoll()
     for source in wires:
         taps.register(source, select.EPOLLIN)

@@ -57,7 +57,8 @@ class Tuning:
         # Left alone, TCP sends two frames at a time on a shared link, and each switch pays for it.
         _setting("tcp_min_tso_segs").write_text(str(self._frames))
         # A buffer that holds less than a round trip's bytes would cap the rate of a long path.
-        links, switch = self._network.neighbours, self._network.hosts[host].switch
+        links = self._network.neighbours
+        switch = self._network.hosts[host].switch
         for name, direction in ("tcp_wmem", links[host][switch]), ("tcp_rmem", links[switch][host]):
             rate = direction.bandwidth or self._fastest
             needed = min(round(_WINDOWS * rate / 8 * self._round_trip), _LARGEST_BUFFER)

@@ -44,7 +44,7 @@ class Wiring:
         for name in self._namespaces:
             with self._namespace_of(name):
                 _turn_ipv6_off()
-        relayed = [way for link in self._links for way in self._open_taps(link, seed)]
+        relayed = [direction for link in self._links for direction in self._open_taps(link, seed)]
         system.run("ip", "-batch", "-", lines=[c for link in self._links for c in self._add(link)])
         shaping.shape(self._ports(*self._network.switches))
         for name in self._namespaces:

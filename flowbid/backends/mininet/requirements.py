@@ -74,7 +74,8 @@ def _require_limits(network: Network) -> None:
             "take fewer"
         )
     for link in network.links:
-        if any(way.delay > MAX_DELAY or way.jitter > MAX_JITTER for way in (link.there, link.back)):
+        directions = link.there, link.back
+        if any(each.delay > MAX_DELAY or each.jitter > MAX_JITTER for each in directions):
             raise InputError(
                 f"the link between {link.a} and {link.b} is over Mininet's limit of {MAX_DELAY} s "
                 f"of delay or {MAX_JITTER} s of jitter; take less"

@@ -111,7 +111,7 @@ with socket.socket(type=socket.SOCK_DGRAM) as sender:
     for index in range(460):  # two blocks
         sender.sendto(multicast._HEADER.pack(1, index) + bytes(8964), (multicast.ALL_HOSTS, 7100))
 receiver = multicast.Receiver(sockets, "127.0.0.1", limit=10**7)
-print(len(sockets) > 1, receiver.hear(Sent(1, 0, 460, 460)).indexes)
+print(len(sockets) > 1, receiver.missing(Sent(1, 0, 460, 460)).indexes)
 """
 
 
