@@ -17,7 +17,7 @@ from types import CodeType, ModuleType
 from typing import Any
 
 from flowbid_core import PACKAGES, randomness, seeds
-from flowbid_core.state.names import PLUGIN, is_installed
+from flowbid_core.imports import PLUGIN_PREFIX, is_installed
 
 _folders: dict[str, Path] = {}  # by their packages' names
 _digests: dict[Path, bytes] = {}  # of each file, as it was imported
@@ -72,7 +72,7 @@ class _OwnFinder:
     """Asked first, for the modules within those packages."""
 
     def find_spec(self, name: str, path: Sequence[str] | None, target: Any = None) -> Any:
-        spec = PathFinder.find_spec(name, path) if name.startswith(PLUGIN) else None
+        spec = PathFinder.find_spec(name, path) if name.startswith(PLUGIN_PREFIX) else None
         if spec and spec.origin and isinstance(spec.loader, SourceFileLoader):
             spec.loader = _Loader(name, spec.origin)
         return spec
@@ -131,7 +131,7 @@ def _find(package: str, name: str) -> ModuleSpec | None:
 
 
 def _package_of(folder: Path) -> str:
-    package = f"{PLUGIN}{_tag(str(folder))}"
+    package = f"{PLUGIN_PREFIX}{_tag(str(folder))}"
     if package not in _folders:
         if not _folders:
             sys.meta_path[:] = _OwnFinder(), *sys.meta_path, _NeighbourFinder()
@@ -139,7 +139,7 @@ def _package_of(folder: Path) -> str:
         sys.modules[package] = _empty_package(package, folder)
         for name, module in list(sys.modules.items()):  # a plain name may now have two meanings
             is_alias = name.isidentifier() and name not in _folders
-            if is_alias and getattr(module, "__name__", "").startswith(PLUGIN):
+            if is_alias and getattr(module, "__name__", "").startswith(PLUGIN_PREFIX):
                 del sys.modules[name]
     return package
 

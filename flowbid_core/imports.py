@@ -1,11 +1,30 @@
-"""The files that make up a user's plug-in, found without running it."""
+"""Which code is a user's, and the files that make up a plug-in, found without running it."""
 
 import ast
 import os
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 
+from flowbid_core import PACKAGES
+
+PLUGIN_PREFIX = "flowbid_plugin_"
+"""How the name of a plug-in's module starts."""
+
 _IMPORTERS = {"import_module", "__import__", "spec_from_file_location", "run_path", "run_module"}
+
+
+def is_installed(file: str) -> bool:
+    return "site-packages" in file or "dist-packages" in file
+
+
+def is_library(module: str) -> bool:
+    """Whether an imported module is Python's or an installed package's, other than flowbid's."""
+    package = module.partition(".")[0]
+    if package in PACKAGES or package.startswith(PLUGIN_PREFIX):
+        return False
+    file = getattr(sys.modules.get(module), "__file__", None) or ""
+    return package in sys.stdlib_module_names or is_installed(file)
 
 
 def code_files(file: Path) -> list[Path]:

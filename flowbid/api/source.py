@@ -16,7 +16,7 @@ from typing import Any
 
 import numpy as np
 
-from flowbid_core.state.names import PLUGIN
+from flowbid_core.imports import PLUGIN_PREFIX
 
 _HEAD = '''"""Copied from the script or notebook that started this run."""
 
@@ -34,7 +34,7 @@ def own_file(cls: type) -> Path | None:
     """Return the file of a class whose module stands alone, outside any package."""
     module = sys.modules.get(cls.__module__)
     file, package = getattr(module, "__file__", None), getattr(module, "__package__", None) or ""
-    alone = not package or (package.startswith(PLUGIN) and "." not in package)
+    alone = not package or (package.startswith(PLUGIN_PREFIX) and "." not in package)
     return Path(file).absolute() if file and alone and _is_importable(cls) else None
 
 

@@ -1,140 +1,68 @@
-"""Arrays, tensors and their generators as plain data. Views of one buffer stay views of it."""
+"""Reducers for numpy, pandas and torch. Unlike in a plain pickle, views stay views."""
 
+import copyreg
+import pickle
 import sys
-from typing import Any, NamedTuple
+from typing import Any
 
-_SMALL = 2**20
-_MOST_UNSEEN = 64
-"""A view is saved as a copy if its buffer is this many times larger, as a data set would be."""
-
-_BIT_GENERATORS = "MT19937", "PCG64", "PCG64DXSM", "Philox", "SFC64"
+_SMALL_BYTES = 2**20
+_LARGEST_RATIO = 64
 
 
-class Raw(NamedTuple):
-    """Memory that is saved as bytes, and need not be copied for that."""
-
-    view: memoryview
-
-
-def of_dtype(dtype: Any) -> Any:
-    return dtype.descr if dtype.names else dtype.str
-
-
-def of_array(array: Any) -> tuple[Any, ...]:
-    dtype, base = of_dtype(array.dtype), array.base
-    if array.dtype.hasobject:
-        return dtype, array.shape, array.ravel().tolist(), 0, None
-    if type(base) is type(array) and base.flags.forc and _is_worth(base.nbytes, array.nbytes):
-        return dtype, array.shape, base, array.ctypes.data - base.ctypes.data, array.strides
-    # The order in memory decides the order of a sum, and so its last bits.
-    dense = array if array.flags.forc else array.copy("K")
-    return dtype, array.shape, Raw(dense.ravel("A").view("u1").data), 0, _strides(dense)
+def reduce_array(array: Any) -> Any:
+    ndarray, base = sys.modules["numpy"].ndarray, array.base
+    if type(array) is not ndarray or type(base) is not ndarray or base.dtype.hasobject:
+        return NotImplemented
+    if not (base.flags.forc and _is_worth_saving(base.nbytes, array.nbytes)):
+        return NotImplemented
+    offset = array.ctypes.data - base.ctypes.data
+    return ndarray, (array.shape, array.dtype, base, offset, array.strides)
 
 
-def to_array(_cls: type, contents: tuple[Any, ...]) -> Any:
-    numpy = sys.modules["numpy"]
-    dtype, shape, buffer, offset, strides = contents
-    if numpy.dtype(dtype).hasobject:  # never from bytes, which would be taken for addresses
-        return numpy.fromiter(buffer, dtype, len(buffer)).reshape(shape)
-    if isinstance(buffer, bytes):
-        buffer = bytearray(buffer)
-    elif buffer.dtype.hasobject:
-        raise ValueError("is a view of addresses")
-    return numpy.ndarray(shape, dtype, buffer, offset, strides)
+def reduce_frame(frame: Any) -> Any:
+    """Frames share memory until one is written to. Loaded ones would not know that they do."""
+    return frame.copy().__reduce_ex__(pickle.HIGHEST_PROTOCOL)
 
 
-def of_scalar(scalar: Any) -> tuple[Any, ...]:
-    return of_array(sys.modules["numpy"].array(scalar))
+def reduce_tensor(tensor: Any) -> Any:
+    if tensor.layout != sys.modules["torch"].strided or tensor.is_quantized or tensor.is_conj():
+        return NotImplemented
+    # A computed tensor, such as a stored loss, loses its graph: a backward pass through it fails.
+    requires_grad = tensor.requires_grad and tensor.is_leaf
+    state = vars(tensor), tensor.grad if tensor.is_leaf else None
+    data = tensor.detach()
+    if not _is_worth_saving(data.untyped_storage().nbytes(), data.nbytes):
+        data = data.clone()
+    view = data.storage_offset(), tuple(data.shape), data.stride()
+    arguments = type(tensor), data.untyped_storage(), data.dtype, view, requires_grad
+    return _tensor, arguments, state, None, None, _set_tensor_state
 
 
-def to_scalar(cls: type, contents: tuple[Any, ...]) -> Any:
-    return to_array(cls, contents)[()]
-
-
-def of_generator(rng: Any) -> tuple[Any, ...]:
-    sequence = rng.bit_generator.seed_seq  # from which `spawn` goes on
-    return rng.bit_generator.state, sequence and sequence.state
-
-
-def to_generator(_cls: type, contents: tuple[Any, ...]) -> Any:
-    random = sys.modules["numpy.random"]
-    state, sequence = contents
-    bits = _bit_generator(state)(random.SeedSequence(**sequence or {}))
-    bits.state = state
-    return random.Generator(bits)
-
-
-def of_legacy(rng: Any) -> Any:
-    return rng.get_state(legacy=False)
-
-
-def to_legacy(_cls: type, state: Any) -> Any:
-    rng = sys.modules["numpy.random"].RandomState(_bit_generator(state)())
-    rng.set_state(state)
-    return rng
-
-
-def of_tensor(tensor: Any) -> tuple[Any, ...]:
-    if tensor.grad_fn is not None:
-        # Such as a loss that is kept for the record. A backward pass through it will fail aloud.
-        tensor = tensor.detach()
-    storage = tensor.untyped_storage()
-    if not _is_worth(storage.nbytes(), tensor.nbytes):
-        tensor = tensor.detach().clone().requires_grad_(tensor.requires_grad)
-    place = tensor.storage_offset(), tuple(tensor.shape), tensor.stride()
-    return tensor.untyped_storage(), tensor.dtype, place, tensor.requires_grad, tensor.grad
-
-
-def to_tensor(cls: Any, contents: tuple[Any, ...]) -> Any:
+def reduce_storage(storage: Any) -> Any:
     torch = sys.modules["torch"]
-    storage, dtype, place, requires_grad, grad = contents
-    tensor = torch.empty(0, dtype=dtype, device=storage.device).set_(storage, *place)
-    tensor = torch.Tensor._make_subclass(cls, tensor, requires_grad)
-    tensor.grad = grad
-    return tensor
+    return _storage, (torch.empty(0, dtype=torch.uint8).set_(storage.cpu()).numpy(), storage.device)
 
 
-def of_storage(storage: Any) -> tuple[Any, ...]:
+def reduce_optimizer(optimizer: Any) -> Any:
+    """torch would leave out the attributes of a subclass, and a scheduler's wrapper of `step`."""
+    return copyreg.__newobj__, (type(optimizer),), vars(optimizer)  # type: ignore[attr-defined]
+
+
+def _is_worth_saving(buffer_bytes: int, view_bytes: int) -> bool:
+    """A view of a far larger buffer, such as a data set, is saved as a copy."""
+    return buffer_bytes <= max(_SMALL_BYTES, _LARGEST_RATIO * view_bytes)
+
+
+def _tensor(cls: type, storage: Any, dtype: Any, view: tuple[Any, ...], requires_grad: bool) -> Any:
     torch = sys.modules["torch"]
-    raw = torch.empty(0, dtype=torch.uint8).set_(storage.cpu()).numpy()
-    return Raw(raw.data), storage.device
+    data = torch.empty(0, dtype=dtype, device=storage.device).set_(storage, *view)
+    return torch.Tensor._make_subclass(cls, data, requires_grad)
 
 
-def to_storage(_cls: type, contents: tuple[Any, ...]) -> Any:
-    raw, device = contents
-    return _bytes_as_tensor(raw).to(device).untyped_storage()
+def _set_tensor_state(tensor: Any, state: tuple[dict[str, Any], Any]) -> None:
+    attributes, tensor.grad = state
+    vars(tensor).update(attributes)
 
 
-def to_torch_dtype(cls: type, name: str) -> Any:
-    dtype = vars(sys.modules["torch"])[name.removeprefix("torch.")]
-    if not isinstance(dtype, cls):
-        raise ValueError(f"{name} is not a type of number")
-    return dtype
-
-
-def of_torch_generator(rng: Any) -> tuple[Any, ...]:
-    return rng.get_state().numpy().tobytes(), rng.device
-
-
-def to_torch_generator(_cls: type, contents: tuple[Any, ...]) -> Any:
-    raw, device = contents
-    return sys.modules["torch"].Generator(device).set_state(_bytes_as_tensor(raw))
-
-
-def _strides(array: Any) -> tuple[int, ...] | None:
-    return array.strides if array.flags.forc else None
-
-
-def _is_worth(buffer_bytes: int, seen_bytes: int) -> bool:
-    return buffer_bytes <= max(_SMALL, _MOST_UNSEEN * seen_bytes)
-
-
-def _bit_generator(state: dict[str, Any]) -> Any:
-    if (name := state["bit_generator"]) not in _BIT_GENERATORS:
-        raise ValueError(f"numpy has no generator {name}")
-    return getattr(sys.modules["numpy.random"], name)
-
-
-def _bytes_as_tensor(raw: bytes) -> Any:
-    numpy = sys.modules["numpy"]
-    return sys.modules["torch"].tensor(numpy.frombuffer(raw, numpy.uint8))
+def _storage(content: Any, device: Any) -> Any:
+    return sys.modules["torch"].tensor(content, device=device).untyped_storage()

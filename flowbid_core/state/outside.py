@@ -3,18 +3,17 @@
 It belongs to a process, so the simulator saves it once, and Mininet for each host.
 """
 
-import inspect
 import io
 import sys
-from collections.abc import Iterable, Iterator
-from enum import Enum
-from types import ModuleType
-from typing import Any
+from collections.abc import Iterator
+from types import ModuleType, SimpleNamespace
+from typing import Any, NamedTuple
 
 from flowbid_core.errors import InputError
-from flowbid_core.state import names, places
-from flowbid_core.state.dumping import checksum, dump
-from flowbid_core.state.loading import load
+from flowbid_core.imports import PLUGIN_PREFIX
+from flowbid_core.state import objects, variables
+from flowbid_core.state.checksums import checksum
+from flowbid_core.state.saving import dump, load
 
 
 class Outside:
@@ -22,75 +21,66 @@ class Outside:
 
     def __init__(self) -> None:
         self._modules = plugin_modules()
-        found = dict(variables(self._modules))
-        self._at_first = {place: checksum(value) for place, value in found.items()}
-        places.note(found)
+        found = variables.of(self._modules)
+        self._at_first = {variable: checksum(value) for variable, value in found.items()}
+        variables.note(found)
 
     @staticmethod
     def key(host: str) -> str:
-        """Return the name under which it is kept for the process of `host`."""
+        """Return the name under which it is saved for the process of `host`."""
         return f"{host}/outside"
 
     def dump(self) -> bytes:
-        if not self._modules:
-            return b""
         changed = {
-            place: value
-            for place, value in variables(self._modules)
-            if _is_used_up(value) or checksum(value) != self._at_first.get(place)
+            variable: value
+            for variable, value in variables.of(self._modules).items()
+            if _may_change_unseen(value) or checksum(value) != self._at_first.get(variable)
         }
-        return dump(_Variables(changed), whole=True)
+        if not changed:
+            return b""
+        saved = _saved_form(changed)
+        copied = {name for name, value in vars(saved).items() if not isinstance(value, _Contents)}
+        return dump(saved, copied)
 
     def load(self, data: bytes | None) -> None:
         """Call it after the agents are loaded. Raise InputError as `state.load` does."""
         if not data:
             return
-        before = dict(variables(self._modules))
-        loaded = _Variables(before)
-        load(loaded, data, whole=True)
-        for place, value in vars(loaded).items():
-            if place.partition(":")[0] not in (module.__name__ for module in self._modules):
-                raise InputError(f"{place} is not a plug-in's")
-            if place in places.HELD and value is not before[place]:
+        before = variables.of(self._modules)
+        loaded = _saved_form(before)
+        load(loaded, data)
+        for variable, value in vars(loaded).items():
+            if isinstance(value, _Contents):
+                objects.refill(before[variable], value.contents)
+            elif variable in variables.referred_to and value is not before[variable]:
                 raise InputError(
-                    f"{place.partition(':')[2]} is both a global and a plug-in's attribute, "
+                    f"{variables.label(variable)} is both a global and a plug-in's attribute, "
                     "and has changed; keep it in the attribute alone"
                 )
-            places.put(place, value)
-
-
-class _Variables:
-    def __init__(self, values: dict[str, Any]) -> None:
-        vars(self).update(values)
-
-
-def _is_used_up(value: object) -> bool:
-    """An iterator changes unseen, so it counts as changed, and `load` refuses it by name."""
-    return isinstance(value, Iterator) and not isinstance(value, io.IOBase)
+            else:
+                variables.put(variable, value)
 
 
 def plugin_modules() -> list[ModuleType]:
     """Return the plug-ins' files, and those beside them that they have imported."""
-    own = (module for name, module in list(sys.modules.items()) if name.startswith(names.PLUGIN))
+    own = (module for name, module in list(sys.modules.items()) if name.startswith(PLUGIN_PREFIX))
     return [module for module in own if getattr(module, "__file__", None)]
 
 
-def variables(modules: Iterable[ModuleType]) -> Iterator[tuple[str, Any]]:
-    """Yield those of the modules and of their classes, as `module:name` or `module:Class.name`."""
-    for module in modules:
-        yield from _variables_of(module, f"{module.__name__}:")
-        for name, cls in list(vars(module).items()):
-            if (
-                isinstance(cls, type)
-                and cls.__module__ == module.__name__
-                and not issubclass(cls, Enum)
-            ):
-                yield from _variables_of(cls, f"{module.__name__}:{name}.")
+class _Contents(NamedTuple):
+    """What a variable's first object holds now. It is loaded in place, as others may hold it."""
+
+    contents: Any
 
 
-def _variables_of(holder: ModuleType | type, prefix: str) -> Iterator[tuple[str, Any]]:
-    rebuilt = names.rebuilt_by(holder)
-    for name, value in list(vars(holder).items()):
-        is_code = inspect.isroutine(value) or isinstance(value, type | ModuleType)
-        if not (is_code or name.startswith("__") or name in rebuilt):
-            yield prefix + name, value
+def _saved_form(values: dict[str, Any]) -> SimpleNamespace:
+    saved = SimpleNamespace()
+    for variable, value in values.items():
+        in_place = variables.name_of(value) == variable and objects.can_refill(value)
+        setattr(saved, variable, _Contents(objects.contents(value)) if in_place else value)
+    return saved
+
+
+def _may_change_unseen(value: object) -> bool:
+    """An iterator that cannot be pickled has a constant checksum, but `load` must refuse it."""
+    return isinstance(value, Iterator) and not isinstance(value, io.IOBase)

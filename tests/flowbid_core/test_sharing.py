@@ -1,5 +1,7 @@
 """A plug-in's variable counts as changed if it is written to, and not if it is read."""
 
+import sys
+
 import pytest
 
 from flowbid_core import importing
@@ -40,9 +42,10 @@ def read():
         ("CONFIG.level = 1", "CONFIG"),
     ],
 )
-def test_reading_changes_nothing_and_writing_is_named(tmp_path, change, named):
+def test_reading_changes_nothing_and_writing_is_named(tmp_path, request, change, named):
     (file := tmp_path / "plugin.py").write_text(PLUGIN)
     module = importing.import_file(file)
+    request.addfinalizer(lambda: sys.modules.pop(module.__name__))  # or later runs would save it
     shared, alone = SharedState([[file], [file]]), SharedState([[file], []])
     for _ in range(2):
         module.read()

@@ -6,7 +6,7 @@ import pytest
 
 from flowbid_core import importing, state
 from flowbid_core.errors import InputError
-from flowbid_core.state import names, places
+from flowbid_core.state import variables
 
 PLUGIN = """
 import numpy as np
@@ -36,17 +36,18 @@ class Plugin:
 def start(tmp_path, monkeypatch):
     """Return what imports the file anew, as another process would."""
     (file := tmp_path / "plugin.py").write_text(PLUGIN)
-    monkeypatch.setattr(names, "PLUGIN", importing.import_file(file).__name__)
-    monkeypatch.setattr(places, "BY_ID", {})
-    monkeypatch.setattr(places, "HELD", set())
+    name = importing.import_file(file).__name__
+    monkeypatch.setattr("flowbid_core.state.outside.PLUGIN_PREFIX", name)
+    monkeypatch.setattr(variables, "names_by_id", {})
+    monkeypatch.setattr(variables, "referred_to", set())
 
     def start():
-        del sys.modules[names.PLUGIN]
+        del sys.modules[name]
         module = importing.import_file(file)
         return module, module.Plugin(), state.Outside()
 
     yield start
-    del sys.modules[names.PLUGIN]
+    del sys.modules[name]
 
 
 def test_globals_and_class_attributes_go_on(start):
@@ -63,9 +64,9 @@ def test_globals_and_class_attributes_go_on(start):
 
 def test_a_global_that_cannot_be_saved_is_named(start):
     module, _, outside = start()
-    module.NUMBERS = iter(range(3))
+    module.NUMBERS = (n for n in range(3))
     saved = outside.dump()
-    with pytest.raises(InputError, match=r"^NUMBERS is a range_iterator"):
+    with pytest.raises(InputError, match=r"^NUMBERS is a generator"):
         start()[-1].load(saved)
 
 
@@ -91,7 +92,19 @@ def test_a_large_global_that_changes_is_saved(start):
 
 def test_an_iterator_that_was_there_from_the_start_is_named(start):
     module, _, _ = start()
-    module.NUMBERS = iter(range(3))
+    module.NUMBERS = (n for n in range(3))
     saved = state.Outside().dump()
-    with pytest.raises(InputError, match=r"^NUMBERS is a range_iterator"):
+    with pytest.raises(InputError, match=r"^NUMBERS is a generator"):
         start()[-1].load(saved)
+
+
+def test_a_changed_data_frame_and_a_lambda_that_reads_a_global_go_on(start):
+    module, plugin, outside = start()
+    exec("import pandas as pd; FRAME = pd.DataFrame({'a': [1, 2]})", vars(module))
+    plugin.calls = eval("lambda: CALLS", vars(module))
+    own, shared = state.dump(plugin), outside.dump()
+    module, plugin, outside = start()
+    state.load(plugin, own)
+    outside.load(shared)
+    plugin.play()
+    assert (plugin.calls(), module.FRAME.a.sum()) == (1, 3)
