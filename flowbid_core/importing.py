@@ -55,6 +55,11 @@ def forget_edited() -> None:
     importlib.invalidate_caches()
 
 
+def plugin_builtins() -> dict[str, Any]:
+    """Return Python's built-in names, with an `import` that also finds a plug-in's neighbours."""
+    return vars(builtins) | {"__import__": _import}
+
+
 class _Loader(SourceFileLoader):
     def get_code(self, fullname: str | None) -> CodeType:
         source = self.get_data(self.path)
@@ -62,7 +67,7 @@ class _Loader(SourceFileLoader):
         return self.source_to_code(source, self.path)
 
     def exec_module(self, module: ModuleType) -> None:
-        vars(module)["__builtins__"] = vars(builtins) | {"__import__": _import}
+        vars(module)["__builtins__"] = plugin_builtins()
         # Several processes import it, and each must get the same.
         with randomness.preserved(), randomness.seeded(seeds.derive(0, Path(self.path).name)):
             super().exec_module(module)

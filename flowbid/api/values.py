@@ -3,14 +3,16 @@
 import enum
 import functools
 import os
+import sys
 from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
 
-from flowbid.api import source
 from flowbid_core.errors import InputError
+from flowbid_core.imports import PLUGIN_PREFIX
 from flowbid_core.plugins import signature_of
+from flowbid_core.state import classes, pickling
 
 
 class Values:
@@ -51,15 +53,27 @@ class Values:
                 raise InputError(f"cannot write {error.filename}: {error.strerror}") from None
 
     def _name(self, key: str, cls: type) -> str:
-        if (file := source.own_file(cls)) is None:
-            if cls not in self._copies:
-                try:
-                    text = source.module_of(cls)
-                except source.CannotCopy as why:
-                    raise InputError(f"{key}: cannot take {cls.__name__} along: {why}") from None
-                self._copies[cls] = self._home / f"plugin{len(self._copies) + 1}.py", text
-            file, _ = self._copies[cls]
+        if file := _own_file(cls):
+            return f"{file}:{cls.__name__}"
+        if cls not in self._copies:
+            try:
+                text = classes.file_text(cls)
+            except InputError as error:
+                raise InputError(f"{key}: {error}") from None
+            self._copies[cls] = self._home / f"plugin{len(self._copies) + 1}.py", text
+        file, _ = self._copies[cls]
         return f"{file}:{cls.__name__}"
+
+
+def _own_file(cls: type) -> Path | None:
+    """Return the file of a class at the top of a module that is outside any package."""
+    if not pickling.is_importable(cls) or cls.__qualname__ != cls.__name__:
+        return None
+    module = sys.modules[cls.__module__]
+    file = getattr(module, "__file__", None)
+    package = module.__package__ or ""
+    stands_alone = not package or (package.startswith(PLUGIN_PREFIX) and "." not in package)
+    return Path(file).absolute() if file and stands_alone else None
 
 
 def _parameters_of(key: str, instance: object) -> dict[str, object]:

@@ -4,6 +4,7 @@ import copyreg
 import functools
 import io
 import itertools
+import marshal
 import sys
 import threading
 import weakref
@@ -56,7 +57,8 @@ def reduce_function(function: FunctionType) -> Any:
 
 def is_importable(value: Any) -> bool:
     """Whether another process finds this class or function by its name."""
-    found = None if value.__module__ == "__main__" else sys.modules.get(value.__module__)
+    module = getattr(value, "__module__", "__main__")
+    found = None if module == "__main__" else sys.modules.get(module)
     for name in getattr(value, "__qualname__", "").split("."):
         found = getattr(found, name, None)
     return found is value
@@ -109,6 +111,8 @@ def _reduce_generator(generator: object) -> Any:
 
 _OF_PYTHON: dict[type, Reducer] = {
     CellType: _reduce_cell,
+    # cloudpickle would drop the file's name, which a traceback shows.
+    CodeType: lambda code: (marshal.loads, (marshal.dumps(code),)),
     functools._lru_cache_wrapper: _reduce_cached,
     itertools.count: _reduce_count,
     io.TextIOWrapper: _reduce_file,

@@ -2,10 +2,10 @@ import functools
 import json
 import linecache
 import os
-import runpy
 import signal
 import subprocess
 import sys
+import traceback
 import types
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -18,7 +18,9 @@ import pytest
 import flowbid
 from bidding import AdaptiveMargin, ScoreAuction
 from flowbid.api.values import Values
-from flowbid_core.plugins import IN_FILE
+from flowbid_core import importing, state
+from flowbid_core.plugins import IN_FILE, Slot
+from flowbid_core.state.outside import plugin_modules
 from tests.flowbid.mininet_backend.test_deaths import assert_gone
 from tests.harness import ROOT, SMALL_FORWARD
 
@@ -51,7 +53,46 @@ class Mine(Base):
 class Child(Mine): pass
 Mine.floor = 100
 class Greedy:
-    def rate(self): return table.sum()
+    def rate(self): return table.sum() + self.bonus + self._hidden
+Greedy.bonus, Greedy._hidden = np.linspace(0, 1, 3)[1], np.float32(10)
+numbers = (n for n in range(3))
+class Lazy:
+    def rate(self): return next(numbers)
+""",
+    """
+import abc, enum, msgspec, pydantic, typing
+class Mood(enum.Enum):
+    CALM = 1
+class Pair(typing.NamedTuple):
+    left: int
+class Limits(pydantic.BaseModel):
+    most: int = 3
+@dataclass(frozen=True, slots=True)
+class Point:
+    x: float
+class Counting(abc.ABC):
+    def __init__(self): self.calls = 0
+    @property
+    def twice(self): return 2 * self.calls
+CALLS = 0
+class Typed(Counting):
+    def __init__(self, home: "Path" = HOME, times: int = 1):
+        super().__init__()
+        self.home, self.kept = home, [Mood.CALM, Pair(1), Limits(), Point(2.0)]
+    def rate(self, call: OnlyForTypeCheckers):
+        global CALLS
+        CALLS += 1
+        self.calls += 1
+        return self.seen(), self.twice
+    def seen(self): return CALLS
+@dataclass
+class Unchecked:
+    times: int = 1
+    other: OnlyForTypeCheckers = None
+class Note(msgspec.Struct):
+    words: int
+class Noting:
+    def rate(self): return Note(3).words
 """,
 ]
 
@@ -59,6 +100,11 @@ class Greedy:
 @pytest.fixture(autouse=True)
 def folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    before = set(sys.modules)
+    yield
+    for module in plugin_modules():  # or later runs in this process would save their variables
+        if module.__name__ not in before:
+            del sys.modules[module.__name__]
 
 
 @pytest.fixture
@@ -82,7 +128,7 @@ def taken_along(value):
 
 def on_a_host(use):
     named = IN_FILE.fullmatch(use)
-    return runpy.run_path(named["file"])[named["name"]]
+    return getattr(importing.import_file(Path(named["file"]).absolute()), named["name"])
 
 
 def test_a_notebooks_class_goes_along_with_what_it_uses_and_no_more(notebook, capsys):
@@ -90,8 +136,52 @@ def test_a_notebooks_class_goes_along_with_what_it_uses_and_no_more(notebook, ca
     assert on_a_host(taken_along(notebook.Mine))().rate() == notebook.Mine().rate()
     assert notebook.Mine().rate()[0] == 109
     assert capsys.readouterr().out == ""
-    with pytest.raises(flowbid.InputError, match="key: cannot take Greedy along: it uses table"):
-        taken_along(notebook.Greedy)
+    with pytest.raises(flowbid.InputError, match="key: Lazy uses numbers, which cannot be pickled"):
+        taken_along(notebook.Lazy)
+
+
+def test_arrays_and_attributes_that_were_set_later_go_along_as_they_are_now(notebook):
+    notebook.table[0] = 100
+    assert on_a_host(taken_along(notebook.Greedy))().rate() == 102 + 0.5 + 10
+
+
+def test_a_copied_class_has_checked_parameters_and_a_state_and_leaves_the_original_alone(notebook):
+    slot = Slot("key", ("rate",), {})
+    spec = {"use": slot.named(taken_along(notebook.Typed)), "home": "there"}
+    plugin, fresh = slot.create(spec), slot.create(spec)
+    assert (plugin.home, plugin.rate(None)) == (Path("there"), (1, 2))
+    state.load(fresh, state.dump(plugin))
+    assert (fresh.rate(None), fresh.kept) == ((2, 4), plugin.kept)
+    assert (notebook.CALLS, notebook.Typed.__module__) == (0, "__main__")
+    with pytest.raises(flowbid.InputError, match=r"key\.times"):
+        slot.create(spec | {"times": "many"})
+
+
+def test_an_annotation_may_name_what_is_not_there(notebook):
+    assert on_a_host(taken_along(notebook.Unchecked))(times=2).times == 2
+
+
+def test_a_notebooks_struct_is_refused_by_name(notebook):
+    with pytest.raises(flowbid.InputError, match=r"uses Note, which cannot .* in a file"):
+        taken_along(notebook.Noting)
+
+
+def test_a_traceback_shows_the_line_of_a_cell(notebook):
+    use = taken_along(notebook.Greedy)
+    linecache.cache["<ipython-input-3>"] = 0, None, [], ""  # a host has no notebook
+    greedy = on_a_host(use)()
+    greedy.bonus = None
+    with pytest.raises(TypeError) as raised:
+        greedy.rate()
+    assert "return table.sum() + self.bonus" in "".join(traceback.format_exception(raised.value))
+
+
+def test_a_copy_from_another_python_is_refused(notebook):
+    use = taken_along(notebook.Mine)
+    file = Path(IN_FILE.fullmatch(use)["file"])
+    file.write_text(file.read_text().replace("python='3.", "python='2."))
+    with pytest.raises(flowbid.InputError, match="needs Python 2"):
+        on_a_host(use)
 
 
 def test_a_class_that_has_a_file_is_named_by_it(monkeypatch):
@@ -139,6 +229,72 @@ def test_both_backends_run_a_class_of_ours_side_by_side_from_threads(capsys):
     assert real.auctions[real.auctions.accepted].payment.sum() == real.rounds.paid.sum()
     assert "plugins/plugin1.py:Steady" in (real.folder / "scenario.yaml").read_text()
     assert real.model()["1.weight"].shape == (200, 784)
+
+
+SCRIPT = """
+import sys
+import numpy as np, pandas as pd, torch
+import flowbid, helper
+from bidding import Auction
+
+class Markup:
+    markup = 0.0
+
+    def __init__(self):
+        self.costs = pd.Series(dtype=float)
+
+    def bid(self, call, position, context):
+        if call.round == 3 and helper.STOP.exists():
+            raise RuntimeError("stopped")
+        self.costs[call.round] = position.cost
+        context.log(markup=self.markup)
+        return position.offer(self.costs.sum() * (1 + self.markup))
+
+CLEARED = []
+
+class Rising(Auction):
+    def due(self, bid, quality):
+        CLEARED.append(bid.price)
+        self.table = pd.DataFrame({"price": CLEARED})
+        return bid.price + len(CLEARED)
+
+class Net(torch.nn.Linear):
+    def __init__(self, shape, classes):
+        super().__init__(784, classes)
+
+    def forward(self, x):
+        return super().forward(x.flatten(1))
+
+Markup.markup = np.linspace(0, 1, 3)[1]
+settings = {
+    "market.strategy": Markup, "market.mechanism": Rising, "training.model": Net,
+    "data.samples": 60, "market.required_samples": 180, "training.rounds": 3,
+    "events": [{"round": 2, "restart": "controller"}], "network.controller": sys.argv[2],
+}
+flowbid.run("small", settings, simulate=sys.argv[1] == "simulated", out=sys.argv[1], report=False)
+"""
+
+
+@pytest.mark.mininet
+def test_a_scripts_classes_resume_under_ryu_and_their_saved_scenario_repeats_the_run(flowbid):
+    from flowbid import load
+
+    def script(*arguments):
+        command = sys.executable, flowbid.write("own/script.py", SCRIPT), *arguments
+        return subprocess.run(command, capture_output=True, text=True)
+
+    flowbid.write("own/helper.py", "import pathlib; STOP = pathlib.Path(__file__).parent / 'stop'")
+    assert script("simulated", "os-ken").stderr == ""
+    stop = flowbid.write("own/stop", "")
+    assert "RuntimeError: stopped" in script("real", "ryu").stderr
+    stop.unlink()
+    flowbid("run", "--resume", "real", "--no-report").ok()
+    flowbid("run", "simulated/scenario.yaml", "--simulate", "--out", "again", "--no-report").ok()
+    simulated = load("simulated")
+    assert set(simulated.logged.value) == {0.5}
+    assert (simulated.auctions.payment - simulated.auctions.price).max() > 3  # from CLEARED
+    for other in load("real"), load("again"):
+        pd.testing.assert_frame_equal(other.auctions, simulated.auctions)
 
 
 def test_a_folder_opens_as_its_csv_files_read_and_labels_stay_as_they_were(flowbid):
