@@ -18,7 +18,9 @@ if TYPE_CHECKING:
     AnyMarket = MarketSettings
 else:
     AnyMarket = Annotated[
-        Union[*(Annotated[kind.settings, Tag(f"kind={name}")] for name, kind in KINDS.items())],
+        Union[
+            *(Annotated[kind.settings, Tag(f"kind={fold(name)}")] for name, kind in KINDS.items())
+        ],
         Discriminator(
             _tag_of,
             custom_error_type="key",
