@@ -7,7 +7,6 @@ from itertools import pairwise
 from flowbid_core import seeds
 from flowbid_core.errors import RunError
 from flowbid_core.plugins import Context
-from sdn_app import overlays
 from sdn_app.metering.marginal import MarginalCost
 from sdn_app.overlays.plan import OverlayPlan, Pair, as_tree
 from sdn_app.planners import PLANNER, Demand, Survey
@@ -23,7 +22,7 @@ class Planning:
 
     def __init__(self, network: Network, settings: NetworkSettings, seed: int = 0) -> None:
         self.set_network(network)
-        self._scheme = overlays.create(settings.overlay, settings.fan_in)
+        self._scheme = settings.scheme
         self._planner = PLANNER.create(settings.planner, seeds.derive(seed, "planner"))
         self.poll: float | None = getattr(self._planner, "poll", None)
 

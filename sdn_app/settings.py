@@ -11,6 +11,7 @@ from flowbid_core.errors import InputError
 from flowbid_core.events import OverlayKind
 from flowbid_core.plugins import PluginSpec
 from flowbid_core.settings import Several
+from sdn_app import overlays
 from sdn_app.planners import PLANNER
 from topology.link_settings import Ends
 from topology.settings import Layout
@@ -46,14 +47,18 @@ class NetworkSettings(Layout):
     )
 
     @property
+    def scheme(self) -> overlays.OverlayScheme:
+        return overlays.create(self.overlay, self.fan_in)
+
+    @property
     def multicast(self) -> bool:
         """Whether the model goes down a tree of groups."""
-        return self.overlay != "star"
+        return self.scheme.multicast
 
     @property
     def owners_meet(self) -> bool:
         """Whether a rule may ever join one owner to another."""
-        return self.overlay == "tree" or bool(self.apps)
+        return self.scheme.relayed or bool(self.apps)
 
     def resolve(self) -> Self:
         apps = tuple(app.expanduser().resolve() for app in self.apps)
@@ -65,10 +70,10 @@ class NetworkSettings(Layout):
 
     def refuse_if_summed(self, reason: str | None) -> None:
         """`reason` names what needs to see each update, if anything does."""
-        if reason and self.overlay == "tree":
+        if reason and self.scheme.relayed:
             raise InputError(
-                f"network.overlay: tree adds updates up on their way, but {reason} needs "
-                "each apart; use multicast"
+                f"network.overlay: {self.overlay} adds updates up on their way, but {reason} "
+                "needs each apart; use multicast"
             )
 
 
