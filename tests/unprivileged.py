@@ -42,7 +42,8 @@ def become_nobody(tun_mode):
     os.chmod("/dev/net/tun", tun_mode)
     os.chown(here, NOBODY, NOBODY)
     places = here, Path(__file__).parent.parent, sys.prefix, sys.base_prefix
-    reveal({Path(place).resolve() for place in places})
+    # A version manager's Python may be a link in a closed folder, to an open one.
+    reveal({path for place in places for path in (Path(place), Path(place).resolve())})
     os.chdir(here)
     os.environ["HOME"] = str(here)
     os.setgroups([])
