@@ -94,10 +94,8 @@ class World:
         due = heapq.heappop(self._due)
         name = due.name
         self._fabric.now = due.at
-        if (
-            name not in self.agents
-            or due.crashes != self._crashes[name] + self._crashes[due.sender]
-        ):
+        crashes = self._crashes[name] + self._crashes[due.sender]
+        if name not in self.agents or due.crashes != crashes:
             return
         if due.at < self._stalled.get(name, 0.0):
             due.at = self._stalled[name]
