@@ -9,6 +9,8 @@ import time
 import psutil
 import pytest
 
+from flowbid import run as run_from_python
+from flowbid.scenario import loader
 from tests.harness import ROOT
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only Linux has the pool")
@@ -90,6 +92,12 @@ class Writing:
         self.log.write("x")
         LOG.write("x")
 """
+# Each job ends only when three processes have begun one. Slow owners' jobs overlap in virtual time.
+BARRIER = (
+    "training.trainer=own.py:Barrier",
+    "population={all: {count: 6, speed: 0.0001}}",
+    "timeouts.round=2min",
+)
 ASLEEP = "print('asleep', flush=True) or time.sleep(999)"
 ONE_ODD_OWNER = "population={usual: {count: 5}, odd: {samples: 77}}"
 
@@ -134,11 +142,18 @@ def test_the_pool_gives_what_mininet_does(flowbid, trainer):
     assert outcome(simulate(flowbid, *settings)) == outcome(flowbid.run(*TINY, *settings))
 
 
-def test_a_users_trainer_works_on_every_core_at_once_even_while_watched(flowbid):
-    """Each job ends only when three processes have begun one."""
-    slow = "population={all: {count: 6, speed: 0.0001}}"  # so that their jobs overlap
-    settings = "training.trainer=own.py:Barrier", slow, "timeouts.round=2min"
-    simulate(flowbid, *settings, "--watch").ok()
+@pytest.mark.parametrize("command", [("run", "--watch"), ("sweep", "--seeds=1")], ids=" ".join)
+def test_a_users_trainer_works_on_every_core_at_once(flowbid, command):
+    flags = [f"--set={setting}" for setting in (*TINY, *BARRIER)]
+    flowbid(*command, "small", "--simulate", *flags, env=with_cores(3)).ok()
+    assert len(list(flowbid.folder.glob("*.pid"))) == 3
+
+
+def test_a_run_from_python_has_the_pool_too(flowbid, monkeypatch):
+    monkeypatch.chdir(flowbid.folder)
+    monkeypatch.setenv("PYTHON_CPU_COUNT", "3")
+    flowbid.write("barrier.yaml", loader.dump(loader.load("small", [*TINY, *BARRIER])))
+    run_from_python("barrier.yaml", simulate=True, quiet=True)
     assert len(list(flowbid.folder.glob("*.pid"))) == 3
 
 

@@ -66,7 +66,7 @@ class TrainingPool:
 
     @contextlib.contextmanager
     def reserve(self, wanted: Worker | None) -> Iterator[Worker]:
-        """Wait for a core, and lend the wanted worker, or else the idle one with fewest pins."""
+        """Wait for a core, and yield the wanted worker, or else the idle one with fewest pins."""
         with cores.waiting(), self._released:
             while len(self._busy) == self._jobs_at_once or wanted in self._busy:
                 self._released.wait()
