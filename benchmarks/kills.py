@@ -57,10 +57,11 @@ def command(*arguments: str) -> None:
     command_line()
 
 
-def play(arguments: Sequence[str], out: Path, kill_after: float | None = None) -> float:
+def timed_run(arguments: Sequence[str], out: Path, kill_after: float | None = None) -> float:
     """Return the seconds from the start of the first round to the command's end."""
     record = out / folder.EVENTS
-    (run := PROCESSES.Process(target=command, args=arguments)).start()
+    run = PROCESSES.Process(target=command, args=arguments)
+    run.start()
     while run.is_alive() and not (record.exists() and b"NetworkUp" in record.read_bytes()):
         time.sleep(0.005)
     began = time.monotonic()
@@ -74,7 +75,7 @@ def play(arguments: Sequence[str], out: Path, kill_after: float | None = None) -
 
 def resume(out: Path) -> int | None:
     """Return the round after which the run went on, or None if it had ended before the kill."""
-    play(["--resume", str(out)], out)
+    timed_run(["--resume", str(out)], out)
     events = folder.decode(out, (out / folder.EVENTS).read_bytes())
     return next((event.round for event in events if isinstance(event, Resumed)), None)
 
@@ -91,22 +92,27 @@ def main() -> None:
     wrong = 0
     for market in options.markets:
         arguments = ["small", *(f"--set={setting}" for setting in (*MARKETS[market], DATA))]
-        arguments += ["--simulate"] * options.simulate
-        rng, same, rounds = random.Random(f"{options.seed} {market}"), 0, Counter[int]()
+        if options.simulate:
+            arguments.append("--simulate")
+        rng = random.Random(f"{options.seed} {market}")
+        same = 0
+        rounds = Counter[int]()
         with tempfile.TemporaryDirectory() as scratch:
-            unbroken, out = Path(scratch, "unbroken"), Path(scratch, "killed")
-            seconds = play([*arguments, f"--out={unbroken}"], unbroken)
+            unbroken = Path(scratch, "unbroken")
+            out = Path(scratch, "killed")
+            seconds = timed_run([*arguments, f"--out={unbroken}"], unbroken)
             while rounds.total() < options.kills:
-                play([*arguments, f"--out={out}"], out, rng.uniform(0, seconds))
+                timed_run([*arguments, f"--out={out}"], out, rng.uniform(0, seconds))
                 if (round := resume(out)) is not None:
                     rounds[round] += 1
-                    same += outcome(out) == outcome(unbroken)
+                    if outcome(out) == outcome(unbroken):
+                        same += 1
                 shutil.rmtree(out)
                 print(f"{market}: {same} of {rounds.total()} the same", file=sys.stderr)
         spread = ", ".join(f"{round} ({times})" for round, times in sorted(rounds.items()))
         print(f"| {market} | {options.kills} | {same} | {spread} |", flush=True)
         wrong += options.kills - same
-    sys.exit(bool(wrong))
+    sys.exit(1 if wrong else 0)
 
 
 if __name__ == "__main__":

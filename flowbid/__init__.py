@@ -1,6 +1,6 @@
 """What a user touches: the scenario, the command line, the two backends and the results.
 
-From Python, `flowbid.run` plays a scenario and `flowbid.load` opens a run folder.
+From Python, `flowbid.run` runs a scenario and `flowbid.load` opens a run folder.
 """
 
 import importlib

@@ -1,4 +1,4 @@
-"""One run from the launcher's side: check everything, claim the folder, play, and save."""
+"""One run from the launcher's side: check everything, claim the folder, run, and save."""
 
 import contextlib
 import functools
@@ -22,15 +22,15 @@ from flowbid.terminal import progress, tables
 from flowbid.terminal.market import terminal_of
 from flowbid_core import memory
 from flowbid_core.errors import InputError, RunError, blame
-from flowbid_core.events import NetworkUp, RoundEnded, RunEnded, Status
+from flowbid_core.events import NetworkUp, RoundEnded, RunEnded
 from flowbid_core.notices import Notice
 
-_Play = Callable[[Path, Sink], None]
-"""Plays the remaining rounds of the run in a folder."""
+_RunRounds = Callable[[Path, Sink], None]
+"""Runs the remaining rounds of the run in a folder."""
 
 
 @dataclass(frozen=True)
-class Options:
+class RunOptions:
     simulate: bool = False
     cli: bool = False
     out: Path | None = None
@@ -42,8 +42,8 @@ class Options:
             raise InputError("--watch follows the run in report.html, which --no-report skips")
 
 
-def run(experiment: Experiment, options: Options, began: float) -> Results:
-    """Play an experiment and save its results, whatever ends it. `began` is on the monotonic clock.
+def run(experiment: Experiment, options: RunOptions, began: float) -> Results:
+    """Run an experiment and save its results, whatever ends it. `began` is on the monotonic clock.
 
     InputError comes before anything is written. RunError and KeyboardInterrupt come after the
     finished rounds are saved.
@@ -51,16 +51,17 @@ def run(experiment: Experiment, options: Options, began: float) -> Results:
     if options.out:
         folder.require_unused(options.out)
     started = experiment.opening("simulator" if options.simulate else "mininet")
-    past, origin = Past(started), origin_of(experiment)
+    past = Past(started)
+    origin = origin_of(experiment)
     results = past.results()
-    with _backend(experiment, options, past, results, began) as play:
+    with _backend(experiment, options, past, results, began) as run_rounds:
         recorder = Recorder.create(options.out, experiment, origin, started, began)
         with contextlib.closing(recorder):
-            return _record(experiment, options, recorder, results, play)
+            return _record(experiment, options, recorder, results, run_rounds)
 
 
-def resume(path: Path, options: Options, began: float) -> Results:
-    """Go on from the last whole round of the run in `path`, on its own backend. As `run`."""
+def resume(path: Path, options: RunOptions, began: float) -> Results:
+    """Continue from the last whole round of the run in `path`, on its own backend. As `run`."""
     # After a loss of power, an earlier checkpoint may agree with a record that is cut short.
     results = folder.read(path, whole=not any((path / FOLDER).glob("round-*")))
     if options.simulate and results.measured:
@@ -79,17 +80,17 @@ def resume(path: Path, options: Options, began: float) -> Results:
         stack.callback(recorder.close)
         results = past.results()
         if results.complete:  # it died while it wrote its results
-            return _conclude(options, recorder, results, None)
-        play = stack.enter_context(_backend(experiment, options, past, results, began))
+            return _finish(options, recorder, results, None)
+        run_rounds = stack.enter_context(_backend(experiment, options, past, results, began))
         progress.say(f"Resuming {path} at round {saved.round + 1}")
-        return _record(experiment, options, recorder, results, play)
+        return _record(experiment, options, recorder, results, run_rounds)
 
 
 @contextlib.contextmanager
 def _backend(
-    experiment: Experiment, options: Options, past: Past, results: Results, began: float
-) -> Iterator[_Play]:
-    """Yield what plays the remaining rounds, having refused whatever can be foreseen."""
+    experiment: Experiment, options: RunOptions, past: Past, results: Results, began: float
+) -> Iterator[_RunRounds]:
+    """Yield what runs the remaining rounds, having refused whatever can be foreseen."""
     if options.simulate:
         if experiment.scenario.network.apps:
             raise InputError("network.apps: a Ryu application needs a run without --simulate")
@@ -106,13 +107,13 @@ def _backend(
 
 def _record(
     experiment: Experiment,
-    options: Options,
+    options: RunOptions,
     recorder: Recorder,
     results: Results,
-    play: _Play,
+    run_rounds: _RunRounds,
 ) -> Results:
     results.forgetful = not (options.cli or options.watch)
-    # Mininet's CLI has the terminal, and tells of the rounds itself.
+    # Mininet's CLI has the terminal, and prints the rounds itself.
     silent = options.cli and not options.simulate
 
     def sink(notice: Notice) -> None:
@@ -127,7 +128,7 @@ def _record(
         if not silent:
             progress.say(progress.announce(experiment.network, results.measured))
         with files.following(recorder.path, results) if options.watch else contextlib.nullcontext():
-            play(recorder.path, sink)
+            run_rounds(recorder.path, sink)
     except Exception as error:
         failure = blame("flowbid", error)
         if recorder.touched:
@@ -137,17 +138,18 @@ def _record(
         raise RunError(f"cannot resume {recorder.path}: {failure}", failure.trace) from None
     finally:
         if recorder.touched:
-            results = _conclude(options, recorder, results, failure)
+            results = _finish(options, recorder, results, failure)
     return results
 
 
-def _conclude(
-    options: Options, recorder: Recorder, results: Results, failure: RunError | None
+def _finish(
+    options: RunOptions, recorder: Recorder, results: Results, failure: RunError | None
 ) -> Results:
     """Write the results, and return them with every round, even those that were forgotten."""
-    status: Status = "failed" if failure else "completed" if results.complete else "stopped"
-    cause, trace = (str(failure), failure.trace or None) if failure else (None, None)
-    ended = RunEnded(status, recorder.seconds, cause, trace)
+    if failure:
+        ended = RunEnded("failed", recorder.seconds, str(failure), failure.trace or None)
+    else:
+        ended = RunEnded("completed" if results.complete else "stopped", recorder.seconds)
     with signals.held(), recorder.writing():
         recorder.add(ended)
         results.add(ended)
@@ -156,15 +158,15 @@ def _conclude(
         folder.write_results(recorder.path, results)
         if options.report:
             files.save(recorder.path, results)
-        if status == "completed":
+        if ended.status == "completed":
             recorder.finish()
     if results.scored:
         progress.say(tables.rendered(terminal_of(results).closing()))
     for line in untrained.lines(results):
         progress.say(f"\n{line}")
-    if status == "stopped":
+    if ended.status == "stopped":
         progress.say(f"\nTo go on: {folder.resume_command(recorder.path)}")
-    took = f"{status.capitalize()} after {ended.seconds:.1f} s"
+    took = f"{ended.status.capitalize()} after {ended.seconds:.1f} s"
     progress.say(f"\n{took}. Results are in {recorder.path}")
     return results
 

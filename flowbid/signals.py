@@ -15,7 +15,7 @@ else:  # not SIGALRM, which times a bidder
 
 
 class Terminated(BaseException):
-    """As KeyboardInterrupt, for a polite kill or a closed terminal. It holds the number."""
+    """As KeyboardInterrupt, for SIGTERM or a closed terminal. It holds the number."""
 
 
 def raise_on_termination() -> None:
@@ -67,7 +67,7 @@ def handling(number: int, handler: Callable[[int], object]) -> Iterator[None]:
 
 @contextlib.contextmanager
 def held() -> Iterator[None]:
-    """Put off Ctrl-C and termination until the block is done, so that its files agree."""
+    """Delay Ctrl-C and termination until the block is done, so that its files agree."""
     pending: list[int] = []
     with contextlib.ExitStack() as stack:
         for number in (signal.SIGINT, *_TERMINATING):

@@ -1,4 +1,4 @@
-"""The two ways in which flowbid gives up, and how either is put into one line."""
+"""The two ways in which flowbid fails, and how either is put into one line."""
 
 import contextlib
 import difflib
@@ -25,14 +25,15 @@ class InputError(ValueError):
 
 
 class RunError(Exception):
-    """A run failed after it began. Exit status 1; finished rounds are kept.
+    """A run failed after it began. Exit status 1; finished rounds are saved.
 
     If an InputError was the cause, in whichever process, `refusal` has its text.
     """
 
     def __init__(self, cause: str, trace: str = "", refusal: str = "") -> None:
         super().__init__(cause)
-        self.trace, self.refusal = trace, refusal
+        self.trace = trace
+        self.refusal = refusal
 
 
 def describe(error: BaseException) -> str:

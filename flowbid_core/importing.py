@@ -32,7 +32,8 @@ def import_file(path: Path) -> ModuleType:
         loader = _Loader(name, str(path))
         spec = importlib.util.spec_from_loader(name, loader, is_package=False)
         assert spec
-        module = sys.modules[name] = importlib.util.module_from_spec(spec)
+        module = importlib.util.module_from_spec(spec)
+        sys.modules[name] = module
         try:
             loader.exec_module(module)
         except BaseException:
@@ -125,10 +126,11 @@ def _is_neighbour(package: str, name: str) -> bool:
     if name in PACKAGES or name in sys.stdlib_module_names or not (own := _find(package, name)):
         return False
     others = (f for f in sys.meta_path if not isinstance(f, _NeighbourFinder))
-    rival = next(filter(None, (finder.find_spec(name, None) for finder in others)), None)
-    if not (rival and rival.origin):
-        return bool(own.origin or not rival)
-    return bool(own.origin) and not is_installed(rival.origin)
+    specs = (finder.find_spec(name, None) for finder in others)
+    other_spec = next((spec for spec in specs if spec), None)
+    if not (other_spec and other_spec.origin):
+        return bool(own.origin or not other_spec)
+    return bool(own.origin) and not is_installed(other_spec.origin)
 
 
 def _find(package: str, name: str) -> ModuleSpec | None:

@@ -53,7 +53,8 @@ def _imported(path: Path, home: Path) -> Iterator[Path]:
 
 
 def _named_by(node: ast.Import | ast.ImportFrom, path: Path, home: Path) -> Iterator[Path]:
-    start, package = home, ""
+    start = home
+    package = ""
     if isinstance(node, ast.ImportFrom):
         package = node.module or ""
         start = path.parents[min(node.level, len(path.parents)) - 1] if node.level else home

@@ -13,7 +13,7 @@ class _Signal(Struct, frozen=True, tag=True, tag_field="event"):
 
 
 class Begin(_Signal, frozen=True):
-    """To each consumer: buy a round of training."""
+    """To each consumer: start this round."""
 
     round: int
 
@@ -69,7 +69,7 @@ class Opened(_Signal, frozen=True):
 
 
 class Connected(_Signal, frozen=True):
-    """From the controller: the overlays of these winners are up, and the models are leaving."""
+    """From the controller: the overlays of these winners are up, and the models are being sent."""
 
     winners: tuple[str, ...]
 

@@ -59,7 +59,8 @@ class Context:
         self._figures.append(Logged(self.round, self.host, values))
 
     def take_logged(self) -> list[Logged]:
-        logged, self._figures = self._figures, []
+        logged = self._figures
+        self._figures = []
         return logged
 
 
@@ -107,7 +108,8 @@ class Slot[T]:
             if use.lower().endswith(".py"):
                 hint = f"name its class too, as {use}:CLASS"
             raise InputError(f"{self.key}: nothing is called {use!r}; {hint}")
-        path, name = Path(in_file["file"]), in_file["name"]
+        path = Path(in_file["file"])
+        name = in_file["name"]
         if not os.path.isfile(path):
             raise InputError(f"{self.key}: there is no file {path}")
         classes = dict(inspect.getmembers(import_file(path), inspect.isclass))
@@ -134,8 +136,8 @@ def _parameters_of(cls: type) -> type[Section]:
         for p in signature_of(cls).parameters.values()
         if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)
     }
-    options = {"arbitrary_types_allowed": True}
-    return create_model(cls.__name__, __base__=Section, __cls_kwargs__=options, **fields)
+    config = {"arbitrary_types_allowed": True}
+    return create_model(cls.__name__, __base__=Section, __cls_kwargs__=config, **fields)
 
 
 def _type_of(parameter: inspect.Parameter) -> object:

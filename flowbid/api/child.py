@@ -15,21 +15,22 @@ from flowbid_core.errors import InputError, RunError, blame
 from flowbid_core.forking import Sentry
 
 
-def main(order: Path, failure: Path) -> int:
-    began, job = time.monotonic(), json.loads(order.read_text())
+def main(job_file: Path, failure: Path) -> int:
+    began = time.monotonic()
+    job = json.loads(job_file.read_text())
     # The caller decides what Ctrl-C means. A handler, unlike SIG_IGN, is not inherited.
     signal.signal(signal.SIGINT, lambda *_: None)
     signals.raise_on_termination()
-    lifeline = os.dup(0)
+    caller_pipe = os.dup(0)
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-    Sentry(target=_stop_with_caller, args=[lifeline], daemon=True).start()
+    Sentry(target=_stop_with_caller, args=[caller_pipe], daemon=True).start()
     try:
         from flowbid import launch
         from flowbid.scenario import loader
         from flowbid.scenario.model import resolve
 
         experiment = resolve(loader.load(job["scenario"], job["overrides"]))
-        options = launch.Options(out=Path(job["out"]), **job["options"])
+        options = launch.RunOptions(out=Path(job["out"]), **job["options"])
         launch.run(experiment, options, began)
     except signals.Terminated:
         error: Exception = RunError("the run was told to stop")
@@ -43,8 +44,8 @@ def main(order: Path, failure: Path) -> int:
     return 2 if isinstance(error, InputError) else 1
 
 
-def _stop_with_caller(lifeline: int) -> None:
-    os.read(lifeline, 1)
+def _stop_with_caller(caller_pipe: int) -> None:
+    os.read(caller_pipe, 1)
     signals.send_to_self(signal.SIGTERM)
 
 

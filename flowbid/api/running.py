@@ -33,7 +33,7 @@ def run(
     watch: bool = False,
     quiet: bool = False,
 ) -> Run:
-    """Play a scenario to its end, as `flowbid run` does, and return its results.
+    """Run a scenario to its end, as `flowbid run` does, and return its results.
 
     `scenario` is a built-in name, a YAML file, or the file's content as a mapping. `settings`
     change it as `--set` does: `{"training.rounds": 3, "market.mechanism": MyClass}`.
@@ -42,7 +42,7 @@ def run(
     """
     changes = list((settings or {}).items())
     if isinstance(scenario, Mapping):
-        changes[:0] = scenario.items()
+        changes = [*scenario.items(), *changes]
         scenario = loader.BUILT_IN["demo"]  # the defaults
     with _claimed(out) as path:
         values = Values(path / _PLUGINS)
@@ -50,15 +50,15 @@ def run(
         values.save_classes()
         job = {"scenario": os.fspath(scenario), "overrides": overrides, "out": str(path)}
         options = {"simulate": simulate, "report": report, "watch": watch}
-        _play({**job, "options": options}, path, quiet)
+        _run_in_child({**job, "options": options}, path, quiet)
     return load(path)
 
 
 @contextlib.contextmanager
 def _claimed(out: str | os.PathLike[str] | None) -> Iterator[Path]:
-    """Give the run's folder, and take back what was put into it if the run never began."""
+    """Yield the run's folder, and remove what was put into it if the run never began."""
     path = (folder.new() if out is None else Path(out).expanduser()).absolute()
-    ours = out is None or not os.path.exists(path)
+    is_new = out is None or not os.path.exists(path)
     folder.require_unused(path)
     if (path / _PLUGINS).exists():
         raise InputError(f"{path} already holds {_PLUGINS}; choose another folder")
@@ -67,16 +67,19 @@ def _claimed(out: str | os.PathLike[str] | None) -> Iterator[Path]:
     finally:
         if not (path / folder.EVENTS).exists():
             shutil.rmtree(path / _PLUGINS, ignore_errors=True)
-            if ours:
+            if is_new:
                 with contextlib.suppress(OSError):
                     path.rmdir()
 
 
-def _play(job: Mapping[str, object], path: Path, quiet: bool) -> None:
+def _run_in_child(job: Mapping[str, object], path: Path, quiet: bool) -> None:
     with tempfile.TemporaryDirectory() as scratch:
-        order, failure = Path(scratch, "job.json"), Path(scratch, "failure.json")
-        order.write_text(json.dumps(job))
-        status = _follow([sys.executable, "-Pum", "flowbid.api.child", order, failure], quiet)
+        job_file = Path(scratch, "job.json")
+        failure = Path(scratch, "failure.json")
+        job_file.write_text(json.dumps(job))
+        status = _relay_output(
+            [sys.executable, "-Pum", "flowbid.api.child", job_file, failure], quiet
+        )
         if not status:
             return
         ending = [f"the run's process {describe_exit(status)}", ""]
@@ -88,7 +91,7 @@ def _play(job: Mapping[str, object], path: Path, quiet: bool) -> None:
     raise error
 
 
-def _follow(command: list[str | Path], quiet: bool) -> int:
+def _relay_output(command: list[str | Path], quiet: bool) -> int:
     """Pass the output through `print`, which is what a notebook shows."""
     with subprocess.Popen(
         command,

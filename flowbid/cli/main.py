@@ -70,7 +70,9 @@ def run(
     from flowbid.scenario import loader
     from flowbid.scenario.model import resolve
 
-    options = launch.Options(simulate, cli, out, not no_report, watch)
+    options = launch.RunOptions(
+        simulate=simulate, cli=cli, out=out, report=not no_report, watch=watch
+    )
     if resume and (scenario or overrides or out):
         raise InputError("--resume takes the run as it began, so no SCENARIO, --set or --out")
     if resume:

@@ -1,4 +1,4 @@
-"""Texts that are slow to make, kept in the user's cache."""
+"""Texts that are slow to make, stored in the user's cache."""
 
 import contextlib
 import os

@@ -1,8 +1,8 @@
-"""A run's checkpoints: all that it needs to go on from the end of a round, each in one file.
+"""A run's checkpoints: all that it needs to resume from the end of a round, each in one file.
 
 A checkpoint is written before its round's last event, and counts only if the record holds every
-event that it vouches for. So the two agree whenever the run dies. It reaches the disk while the
-next round is played, and until then the one before it is kept, against a loss of power.
+event up to that one. So the two agree whenever the run is killed. It is flushed to disk during the
+next round, and until then the one before it stays, in case the power fails.
 """
 
 import contextlib
@@ -41,7 +41,7 @@ class Position(msgspec.Struct, frozen=True):
         return Position(self.length + len(content), zlib.crc32(content, self.checksum))
 
 
-class Saved(msgspec.Struct, frozen=True):
+class SavedRound(msgspec.Struct, frozen=True):
     """`seconds` is the wall time up to here. `states` and `models` are by host."""
 
     round: int
@@ -50,6 +50,12 @@ class Saved(msgspec.Struct, frozen=True):
     origin: Origin
     states: dict[str, bytes]
     models: dict[str, bytes]
+
+    @classmethod
+    def before_first(cls, origin: Origin, opening: bytes) -> SavedRound:
+        """Return the start of a run. `opening` is the first line of its record."""
+        position = Position().after(opening)
+        return cls(round=0, seconds=0.0, position=position, origin=origin, states={}, models={})
 
 
 class Checkpoints:
@@ -64,45 +70,45 @@ class Checkpoints:
         except filelock.Timeout:
             raise InputError(f"the run in {run} is still going") from None
         self._background = ThreadPoolExecutor(1)
-        self._settling: Future[None] | None = None
+        self._flushing: Future[None] | None = None
 
-    def latest(self, record: bytes) -> Saved | None:
+    def latest(self, record: bytes) -> SavedRound | None:
         """Return the last one that is whole, and that agrees with `record`."""
         for round in sorted(self._rounds(), reverse=True):
             content = memoryview(self._file(round).read_bytes())
-            checksum, body = content[:_CHECKSUM_BYTES], content[_CHECKSUM_BYTES:]
+            body = content[_CHECKSUM_BYTES:]
             with contextlib.suppress(msgspec.DecodeError):
-                if checksum == _checksum(body):
-                    saved = msgspec.msgpack.decode(body, type=Saved)
+                if content[:_CHECKSUM_BYTES] == _checksum(body):
+                    saved = msgspec.msgpack.decode(body, type=SavedRound)
                     if saved.position == Position().after(record[: saved.position.length]):
                         return saved
         return None
 
-    def write(self, saved: Saved) -> None:
+    def write(self, saved: SavedRound) -> None:
         self._wait()
         body = msgspec.msgpack.encode(saved)
         with self._file(saved.round).open("wb") as file:
             file.writelines((_checksum(body), body))
 
-    def withdraw(self, round: int) -> None:
+    def remove(self, round: int) -> None:
         self._file(round).unlink(missing_ok=True)
 
-    def settle(self, round: int, record: Path) -> None:
-        """Start to make this round's durable, and then drop the others."""
+    def flush(self, round: int, record: Path) -> None:
+        """Start to flush this round's checkpoint to disk, and then remove the others."""
 
-        def settle() -> None:
+        def flush() -> None:
             _sync([record, self._file(round), self._folder, record.parent])
             for other in self._rounds() - {round}:
-                self.withdraw(other)
+                self.remove(other)
 
-        self._settling = self._background.submit(settle)
+        self._flushing = self._background.submit(flush)
 
     def clear(self, results: Iterable[Path]) -> None:
-        """Drop them all, once the `results` that take their place are durable."""
+        """Remove them all, once the `results` that take their place are on disk."""
         self._wait()
         _sync([*results, self._folder.parent])
         for round in self._rounds():
-            self.withdraw(round)
+            self.remove(round)
         self.close()
         with contextlib.suppress(OSError):  # as when the user keeps a file of their own here
             Path(self._lock.lock_file).unlink(missing_ok=True)
@@ -113,8 +119,8 @@ class Checkpoints:
         self._lock.release()
 
     def _wait(self) -> None:
-        if self._settling:
-            self._settling.result()
+        if self._flushing:
+            self._flushing.result()
 
     def _file(self, round: int) -> Path:
         return self._folder / f"round-{round}.bin"

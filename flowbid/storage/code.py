@@ -6,14 +6,14 @@ from pathlib import Path
 from flowbid_core import PACKAGES
 
 _HOME = Path(__file__).parent.parent.parent
-_ONLY_SHOW = "flowbid/report/", "flowbid/terminal/", "flowbid/experiments/compare/"
+_DISPLAY_ONLY = "flowbid/report/", "flowbid/terminal/", "flowbid/experiments/compare/"
 
 
 def _digest() -> str:
     digest = hashlib.sha256()
     files = (file for package in PACKAGES for file in (_HOME / package).rglob("*.py"))
     for name in sorted(file.relative_to(_HOME).as_posix() for file in files):
-        if not name.startswith(_ONLY_SHOW):
+        if not name.startswith(_DISPLAY_ONLY):
             digest.update(name.encode() + (_HOME / name).read_bytes())
     return digest.hexdigest()
 

@@ -23,7 +23,7 @@ EVENTS = "events.jsonl"
 SCENARIO = "scenario.yaml"
 NETWORK = "network.json"
 SUMMARY = "summary.json"
-_OURS = re.compile(
+_RESULT_FILES = re.compile(
     r"scenario\.yaml|(summary|network)\.json|report\.(html|live\.js)"
     r"|(rounds|auctions|owners|links|consumers|targets|incidents)\.csv|c\d+\.(safetensors|history\.csv)"
 )
@@ -50,19 +50,22 @@ def require_unused(path: Path) -> None:
         raise InputError(f"cannot use {path} for results: {error.strerror}") from None
     if EVENTS in present:
         raise InputError(f"{path} already holds a run; choose another --out, or --resume it")
-    if clashes := [name for name in present if _OURS.fullmatch(name)]:
+    if clashes := [name for name in present if _RESULT_FILES.fullmatch(name)]:
         raise InputError(f"{path} already holds {clashes[0]}; choose another --out")
 
 
 def files(path: Path) -> list[Path]:
     """Return those that a run has written, but for its checkpoints."""
-    return [file for file in path.iterdir() if file.name == EVENTS or _OURS.fullmatch(file.name)]
+    return [
+        file for file in path.iterdir() if file.name == EVENTS or _RESULT_FILES.fullmatch(file.name)
+    ]
 
 
 def read(path: Path, whole: bool = True) -> Results:
     """Rebuild a run's results from its events. If `whole`, refuse a record that has lost some."""
     file = path / EVENTS
-    rounds, has_ended = _vouched_for(path) if whole else (0, False)  # first, as a run may go on
+    # These come first, as the run may still be going.
+    rounds, has_ended = _progress_in_results(path) if whole else (0, False)
     try:
         results = results_of(decode(path, file.read_bytes()))
     except OSError as error:
@@ -79,12 +82,14 @@ def read(path: Path, whole: bool = True) -> Results:
     return results
 
 
-def _vouched_for(path: Path) -> tuple[int, bool]:
+def _progress_in_results(path: Path) -> tuple[int, bool]:
     """Return how many rounds the tables and the summary have seen, and whether also the end."""
-    rounds, has_ended = 0, False
+    rounds = 0
+    has_ended = False
     with contextlib.suppress(OSError, ValueError, KeyError, TypeError):  # it can be made again
         seconds = json.loads((path / SUMMARY).read_bytes())["seconds"]
-        rounds, has_ended = len(seconds["rounds"]), seconds["total"] is not None
+        rounds = len(seconds["rounds"])
+        has_ended = seconds["total"] is not None
     with contextlib.suppress(OSError, ValueError, KeyError, csv.Error):
         table = csv.DictReader((path / "rounds.csv").read_text("utf-8-sig").splitlines())
         rounds = max(rounds, len({row["round"] for row in table if row["round"].isdecimal()}))
@@ -101,7 +106,8 @@ def decode(path: Path, record: bytes) -> list[Event]:
         try:
             if not events and (heading := msgspec.json.decode(line, type=_Heading)).is_later:
                 raise InputError(f"{path} was written by a later flowbid, {heading.version}")
-            events.append(event := msgspec.json.decode(line, type=AnyEvent))
+            event = msgspec.json.decode(line, type=AnyEvent)
+            events.append(event)
             if isinstance(event, RunStarted) and event.market not in KINDS:
                 raise InputError(
                     f"{path} is of the market {event.market!r}, which is not installed"
@@ -143,7 +149,8 @@ def write_results(path: Path, results: Results) -> None:
 
 
 def to_csv(rows: Iterable[Iterable[object]]) -> str:
-    csv.writer(text := io.StringIO()).writerows(map(as_text, row) for row in rows)
+    text = io.StringIO()
+    csv.writer(text).writerows(map(as_text, row) for row in rows)
     return text.getvalue()
 
 
@@ -156,14 +163,15 @@ def new() -> Path:
     """Make a folder under runs/ that is named after the time."""
     stem = Path("runs", time.strftime("%Y-%m-%d-%H%M%S"))
     stem.parent.mkdir(exist_ok=True)
-    for attempt in itertools.count(1):
-        path = stem if attempt == 1 else stem.with_name(f"{stem.name}-{attempt}")
+    path = stem
+    attempts = itertools.count(2)
+    while True:
         try:
             path.mkdir()
         except FileExistsError:
-            continue
-        break
-    return path
+            path = stem.with_name(f"{stem.name}-{next(attempts)}")
+        else:
+            return path
 
 
 def replace(path: Path, content: bytes) -> None:

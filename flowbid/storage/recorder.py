@@ -1,4 +1,4 @@
-"""Writing a run's folder as it is played. Only the launcher does, so it belongs to the user."""
+"""Writing a run's folder as the run goes. Only the launcher does, so it belongs to the user."""
 
 import contextlib
 import time
@@ -11,20 +11,22 @@ import msgspec
 from flowbid.scenario import loader
 from flowbid.scenario.model import Experiment
 from flowbid.storage import folder
-from flowbid.storage.checkpoints import Checkpoints, Origin, Position, Saved
+from flowbid.storage.checkpoints import Checkpoints, Origin, SavedRound
 from flowbid_core.errors import InputError, RunError
 from flowbid_core.events import Event, Incident, OwnerSettled, Resumed, RoundEnded, RunStarted
 from flowbid_core.notices import Checkpoint, ModelFile, Notice
 
 
 class Recorder:
-    """Goes on from `saved`. Events are written at once, and all else as its round ends.
+    """Continues from `saved`. Events are written at once, and all else as its round ends.
 
-    Only the owners' books, which come in a burst, wait for the next event of another kind.
+    Only the OwnerSettled events, which come in a burst, wait for the next event of another kind.
     The folder is left as it was found until the first event. `began` is on the monotonic clock.
     """
 
-    def __init__(self, path: Path, checkpoints: Checkpoints, saved: Saved, began: float) -> None:
+    def __init__(
+        self, path: Path, checkpoints: Checkpoints, saved: SavedRound, began: float
+    ) -> None:
         self.path = path
         self.touched = False
         self._checkpoints = checkpoints
@@ -34,7 +36,7 @@ class Recorder:
         self._states = dict(saved.states)
         self._models = dict(saved.models)
         self._unwritten: set[str] = set()
-        self._books: list[OwnerSettled] = []
+        self._buffered: list[OwnerSettled] = []
         self._began = began - saved.seconds
         self._record = (path / folder.EVENTS).open("r+b", buffering=0)
         self._record.seek(saved.position.length)
@@ -63,7 +65,7 @@ class Recorder:
                 (path / folder.EVENTS).write_bytes(opening)
         except OSError as error:
             raise InputError(f"cannot write {error.filename or path}: {error.strerror}") from None
-        saved = Saved(0, 0.0, Position().after(opening), origin, {}, {})
+        saved = SavedRound.before_first(origin, opening)
         recorder = cls(path, checkpoints, saved, began)
         recorder.touched = True
         return recorder
@@ -78,7 +80,7 @@ class Recorder:
             case Checkpoint(host, state):
                 self._states[host] = state
             case OwnerSettled():
-                self._books.append(notice)
+                self._buffered.append(notice)
             case ModelFile(consumer, model):
                 self._models[consumer] = model
                 self._unwritten.add(consumer)
@@ -88,8 +90,9 @@ class Recorder:
                 with self.writing():
                     if not self.touched:
                         self._rewind()
-                    books, self._books = self._books, []
-                    self._append(b"".join(map(_line, books)))
+                    lines = b"".join(map(_line, self._buffered))
+                    self._buffered.clear()
+                    self._append(lines)
                     if isinstance(notice, RoundEnded):
                         self._end_round(notice)
                     else:
@@ -102,7 +105,7 @@ class Recorder:
         except OSError as error:
             raise RunError(
                 f"cannot write to {self.path}: {error.strerror}; "
-                f"when that is mended, go on with `{folder.resume_command(self.path)}`"
+                f"when that is fixed, go on with `{folder.resume_command(self.path)}`"
             ) from None
 
     def finish(self) -> None:
@@ -114,11 +117,11 @@ class Recorder:
         self._checkpoints.close()
 
     def _rewind(self) -> None:
-        """Take back whatever came after the checkpoint."""
+        """Remove whatever came after the checkpoint."""
         self.touched = True
-        for derived in folder.SUMMARY, "rounds.csv":  # which would vouch for what is cut
+        for derived in folder.SUMMARY, "rounds.csv":  # which would show rounds that are cut
             (self.path / derived).unlink(missing_ok=True)
-        self._cut()
+        self._truncate()
         for consumer, model in self._models.items():
             folder.replace(self._file_of(consumer), model)
         self._append(_line(self._resumed))
@@ -127,7 +130,14 @@ class Recorder:
         """All that takes room is written first. The round counts from the event's last byte."""
         line = _line(ended)
         position = self._position.after(line)
-        saved = Saved(ended.round, self.seconds, position, self._origin, self._states, self._models)
+        saved = SavedRound(
+            round=ended.round,
+            seconds=self.seconds,
+            position=position,
+            origin=self._origin,
+            states=self._states,
+            models=self._models,
+        )
         with contextlib.ExitStack() as staged:
             try:
                 for consumer in self._unwritten:
@@ -136,10 +146,10 @@ class Recorder:
                 self._checkpoints.write(saved)
                 self._append(line)
             except OSError:
-                self._checkpoints.withdraw(ended.round)
+                self._checkpoints.remove(ended.round)
                 raise
         self._unwritten.clear()
-        self._checkpoints.settle(ended.round, self.path / folder.EVENTS)
+        self._checkpoints.flush(ended.round, self.path / folder.EVENTS)
 
     def _append(self, line: bytes) -> None:
         try:
@@ -147,11 +157,11 @@ class Recorder:
             while left:
                 left = left[self._record.write(left) :]
         except OSError:
-            self._cut()  # or a later event would join the torn one
+            self._truncate()  # or a later event would join the partly written one
             raise
         self._position = self._position.after(line)
 
-    def _cut(self) -> None:
+    def _truncate(self) -> None:
         self._record.truncate(self._record.seek(self._position.length))
 
     def _file_of(self, consumer: str) -> Path:

@@ -1,4 +1,4 @@
-"""Finding where a broken run can go on from, and proving that it is still the same run."""
+"""Finding where a broken run can resume from, and proving that it is still the same run."""
 
 import hashlib
 import importlib.metadata
@@ -12,15 +12,15 @@ import msgspec
 from flowbid.results import Results
 from flowbid.scenario import inputs, loader
 from flowbid.scenario.model import Experiment, resolve
-from flowbid.storage import checkpoints, code, folder
-from flowbid.storage.checkpoints import Checkpoints, Origin, Position, Saved
+from flowbid.storage import code, folder
+from flowbid.storage.checkpoints import FOLDER, Checkpoints, Origin, SavedRound
 from flowbid_core.errors import InputError
 from flowbid_core.events import Event, RunStarted
 
 
 @dataclass(frozen=True)
 class Past:
-    """The rounds that need no playing: their events, and the agents' states after them."""
+    """The rounds that are finished: their events, and the agents' states after them."""
 
     started: RunStarted
     events: Sequence[Event] = ()
@@ -39,18 +39,18 @@ def origin_of(experiment: Experiment) -> Origin:
 
 
 def is_finished(path: Path, results: Results) -> bool:
-    return bool(results.ended) and results.complete and not (path / checkpoints.FOLDER).exists()
+    return bool(results.ended) and results.complete and not (path / FOLDER).exists()
 
 
-def recover(path: Path, kept: Checkpoints) -> tuple[Experiment, Saved, Past]:
-    """Raise InputError unless going on will give what the unbroken run would have."""
+def recover(path: Path, checkpoints: Checkpoints) -> tuple[Experiment, SavedRound, Past]:
+    """Raise InputError unless resuming will give what the unbroken run would have."""
     record = (path / folder.EVENTS).read_bytes()
     events = folder.decode(path, record)
     results = folder.results_of(events)
     anew = f"start anew with `{folder.command('run', path / folder.SCENARIO)}`"
     if (version := results.started.version) != importlib.metadata.version("flowbid"):
         raise InputError(f"{path} can be resumed only by flowbid {version}; install it, or {anew}")
-    saved = kept.latest(record)
+    saved = checkpoints.latest(record)
     opening = record[: record.find(b"\n", record.find(b"{")) + 1]
     if not saved and (results.rounds or not opening):
         raise InputError(
@@ -61,15 +61,15 @@ def recover(path: Path, kept: Checkpoints) -> tuple[Experiment, Saved, Past]:
     experiment = resolve(loader.load(str(path / folder.SCENARIO)))
     origin = origin_of(experiment)
     if not saved:
-        saved = Saved(0, 0.0, Position().after(opening), origin, {}, {})
+        saved = SavedRound.before_first(origin, opening)
     change = _difference(saved.origin.scenario, origin.scenario)
     if change or experiment.opening(results.started.backend) != results.started:
         was = f" ({change})" if change else ""
         raise InputError(f"{path / folder.SCENARIO} has changed{was}; put it back, or {anew}")
     if origin.network != saved.origin.network:
         raise InputError(f"the network {experiment.network.name} has changed; {anew}")
-    whole = record.count(b"}\n", 0, saved.position.length)
-    return experiment, saved, Past(results.started, events[1:whole], saved.states)
+    event_count = record.count(b"}\n", 0, saved.position.length)
+    return experiment, saved, Past(results.started, events[1:event_count], saved.states)
 
 
 def _require_same_files(origin: Origin, anew: str) -> None:
@@ -86,5 +86,7 @@ def _difference(before: Any, now: Any, key: str = "") -> str | None:
         return None
     if not (isinstance(before, dict) and isinstance(now, dict)):
         return f"{key[1:]} was {msgspec.json.encode(before).decode()}"
-    inner = (_difference(before.get(k), now.get(k), f"{key}.{k}") for k in before | now)
-    return next(filter(None, inner), None)
+    for name in before | now:
+        if difference := _difference(before.get(name), now.get(name), f"{key}.{name}"):
+            return difference
+    return None

@@ -1,5 +1,5 @@
-"""Sweeps: a grid of settings and seeds, played as ordinary runs, and gathered into tables.
+"""Sweeps: a grid of settings and seeds, each an ordinary run, gathered into tables.
 
-`definition` reads a `grid.Sweep`, `job` checks its cells, `local` or `cluster` plays each in a
-`worker`, `store` keeps the run folders, and `table` sums them up. `run` joins these.
+`definition` reads a `grid.Sweep`, `job` checks its cells, `local` or `cluster` runs each in a
+`worker`, `store` holds the run folders, and `table` summarises them. `run` joins these.
 """

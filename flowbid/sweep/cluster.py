@@ -1,6 +1,6 @@
-"""Playing jobs on a Ray cluster, whose nodes share no files with this machine.
+"""Running jobs on a Ray cluster, whose nodes share no files with this machine.
 
-A task takes the user's files along, lays them out under a temporary folder as they lie here, and
+A task takes the user's files with it, lays them out under a temporary folder as they lie here, and
 brings its run folder back.
 """
 
@@ -22,7 +22,7 @@ from typing import Any
 from flowbid.scenario import inputs, loader
 from flowbid.scenario.model import Scenario
 from flowbid.sweep.job import SweepJob
-from flowbid.sweep.store import Played
+from flowbid.sweep.store import EndedRun
 from flowbid.sweep.worker import Worker
 from flowbid_core.errors import InputError
 from flowbid_core.settings import validate
@@ -54,36 +54,38 @@ def connected(address: str) -> Iterator[None]:
         ray.shutdown()
 
 
-def play(
+def run_jobs(
     jobs: Sequence[SweepJob], stage: Callable[[SweepJob], Path], at_once: int | None
-) -> Generator[Played]:
+) -> Generator[EndedRun]:
     """Yield each run as it ends."""
     nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]  # type: ignore[no-untyped-call]
-    wants = {job.name: resources_of(job, nodes) for job in jobs}
+    resources = {job.name: resources_of(job, nodes) for job in jobs}
     # A process keeps the GPU that it has first seen, so then none is used again. 0 is no limit.
-    calls = 1 if any(want["num_gpus"] for want in wants.values()) else 0
-    remote = ray.remote(max_calls=calls)(_play_there)
+    calls = 1 if any(needed["num_gpus"] for needed in resources.values()) else 0
+    remote = ray.remote(max_calls=calls)(_run_on_node)
     paths = {path for job in jobs for path in job.files}
     contents = {path: ray.put(Path(path).read_bytes()) for path in paths}
-    waiting, playing = deque(jobs), dict[Any, SweepJob]()
-    while waiting or playing:
-        while waiting and len(playing) < (at_once or len(jobs)):
+    waiting = deque(jobs)
+    running: dict[Any, SweepJob] = {}
+    while waiting or running:
+        while waiting and len(running) < (at_once or len(jobs)):
             job = waiting.popleft()
-            task = remote.options(**wants[job.name])
-            playing[task.remote(job, str(Path.cwd()), *map(contents.get, job.files))] = job
-        (ended,), _ = ray.wait(list(playing))
-        job = playing.pop(ended)
+            task = remote.options(**resources[job.name])
+            files = [contents[path] for path in job.files]
+            running[task.remote(job, str(Path.cwd()), *files)] = job
+        (ended,), _ = ray.wait(list(running))
+        job = running.pop(ended)
         folder = stage(job)
         try:
             cause, archive = ray.get(ended)
         except ray.exceptions.RayError as error:
-            yield Played(job, folder, f"Ray: {str(error).strip().splitlines()[-1]}")
+            yield EndedRun(job, folder, f"Ray: {str(error).strip().splitlines()[-1]}")
             continue
         zipfile.ZipFile(io.BytesIO(archive)).extractall(folder)
         # The node's copy names the files by their temporary paths.
         scenario = loader.dump(validate(Scenario, job.scenario))
         (folder / "scenario.yaml").write_bytes(scenario.encode())
-        yield Played(job, folder, cause)
+        yield EndedRun(job, folder, cause)
 
 
 def resources_of(job: SweepJob, nodes: Sequence[Mapping[str, float]]) -> dict[str, Any]:
@@ -95,12 +97,13 @@ def resources_of(job: SweepJob, nodes: Sequence[Mapping[str, float]]) -> dict[st
     return {"num_cpus": 1 if job.simulate else largest // 2 + 1, "num_gpus": 1 if on_gpu else 0}
 
 
-def _play_there(job: SweepJob, home: str, *contents: bytes) -> tuple[str | None, bytes]:
+def _run_on_node(job: SweepJob, home: str, *contents: bytes) -> tuple[str | None, bytes]:
     """Return why the run failed, if it did, and its folder as a zip file."""
     if (version := importlib.metadata.version("flowbid")) != job.version:
         raise RuntimeError(f"{socket.gethostname()} has flowbid {version}, not {job.version}")
     with tempfile.TemporaryDirectory(prefix="flowbid-") as scratch:
-        root, out = Path(scratch, "files"), Path(scratch, "run")
+        root = Path(scratch, "files")
+        out = Path(scratch, "run")
 
         def mirror(path: str) -> Path:
             return root.joinpath(*Path(path).parts[1:])
@@ -114,6 +117,6 @@ def _play_there(job: SweepJob, home: str, *contents: bytes) -> tuple[str | None,
             file.parent.mkdir(parents=True, exist_ok=True)
             file.write_bytes(content)
         there = dataclasses.replace(job, scenario=inputs.map_texts(job.scenario, moved))
-        cause = Worker(there, out, mirror(home), share=1).finish()
+        cause = Worker(there, out, mirror(home), core_count=1).finish()
         archive = Path(shutil.make_archive(str(out), "zip", out)).read_bytes()
         return cause and cause.replace(str(root), ""), archive

@@ -49,7 +49,8 @@ def load(
     sweep = dataclasses.replace(
         sweep, axes=axes, seeds=sweep.seeds if seeds is None else _seeds(seeds)
     )
-    settings, varied = sweep.settings, sweep.varied()
+    settings = sweep.settings
+    varied = sweep.varied()
     for key, text in (_split("--set", flag) for flag in overrides):
         if key in varied:
             flag = "--seeds" if key == "seed" else f"--vary {varied[key]}=..."
@@ -63,16 +64,17 @@ def _read(name: str) -> Sweep:
     path, values = loader.read(name, loader.BUILT_IN | BUILT_IN, "sweep or scenario")
     if not isinstance(values, dict) or not values.keys() & _File.model_fields.keys():
         return Sweep(path.stem, scenario=str(path))
-    _refuse_doubts(values, name)
-    file, home = validate(_File, values), path.parent
+    _refuse_ambiguous(values, name)
+    file = validate(_File, values)
+    home = path.parent
     sweep = Sweep(
-        path.stem,
-        str(loader.locate(file.scenario, loader.BUILT_IN, home)),
-        _anchored(file.set, home),
-        {key: _axis(key, given, home) for key, given in file.vary.items()},
-        () if file.seeds is None else _seeds(file.seeds),
-        tuple(home / own for own in file.files),
-        file.show,
+        name=path.stem,
+        scenario=str(loader.locate(file.scenario, loader.BUILT_IN, home)),
+        settings=_anchored(file.set, home),
+        axes={key: _axis(key, given, home) for key, given in file.vary.items()},
+        seeds=() if file.seeds is None else _seeds(file.seeds),
+        files=tuple(home / own for own in file.files),
+        show=file.show,
     )
     if sweep.seeds and "seed" in sweep.settings:
         raise InputError(f"{name} gives both seeds and set.seed")
@@ -80,17 +82,18 @@ def _read(name: str) -> Sweep:
 
 
 def _parse(text: str, source: str) -> object:
-    _refuse_doubts(value := yaml_text.parse(text, source), source)
+    value = yaml_text.parse(text, source)
+    _refuse_ambiguous(value, source)
     return value
 
 
-def _refuse_doubts(value: object, source: str) -> None:
+def _refuse_ambiguous(value: object, source: str) -> None:
     """A cell's settings are written anew, so its scenario would not see how they were spelt."""
     if isinstance(value, Doubtful):
         raise InputError(f"{source}: {value.question}")
     if isinstance(value, dict | list):
         for own in value.values() if isinstance(value, dict) else value:
-            _refuse_doubts(own, source)
+            _refuse_ambiguous(own, source)
 
 
 def _axis(name: str, given: object, home: Path) -> Axis:

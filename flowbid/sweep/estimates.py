@@ -27,5 +27,5 @@ def estimate(values: Sequence[float]) -> Estimate:
     if n == 1:
         return Estimate(n, mean, None, None, None)
     sd = math.dist(values, [mean] * n) / math.sqrt(n - 1)
-    reach = float(stdtrit(n - 1, (1 + CONFIDENCE) / 2)) * sd / math.sqrt(n)
-    return Estimate(n, mean, sd, mean - reach, mean + reach)
+    half_width = float(stdtrit(n - 1, (1 + CONFIDENCE) / 2)) * sd / math.sqrt(n)
+    return Estimate(n, mean, sd, mean - half_width, mean + half_width)

@@ -69,8 +69,9 @@ class SweepJob:
 
 
 def prepare(sweep: Sweep, simulate: bool, here: bool) -> list[SweepJob]:
-    """Check every cell, and if they are to run `here`, that this machine can play them."""
-    version, digests = importlib.metadata.version("flowbid"), dict[str, str]()
+    """Check every cell, and if they are to run `here`, that this machine can run them."""
+    version = importlib.metadata.version("flowbid")
+    digests: dict[str, str] = {}
 
     def job_of(cell: Cell) -> SweepJob:
         try:

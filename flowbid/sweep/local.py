@@ -1,4 +1,4 @@
-"""Playing jobs on this machine's cores."""
+"""Running jobs on this machine's cores."""
 
 import contextlib
 import os
@@ -12,7 +12,7 @@ from pathlib import Path
 from flowbid.backends.mininet.privilege import Privilege
 from flowbid.scenario import inputs
 from flowbid.sweep.job import SweepJob
-from flowbid.sweep.store import Played
+from flowbid.sweep.store import EndedRun
 from flowbid.sweep.worker import Worker
 from flowbid_core import cores
 from topology.emulation import capabilities
@@ -20,27 +20,28 @@ from topology.emulation import capabilities
 _SUDO_REFRESH = 30.0
 
 
-def play(
+def run_jobs(
     jobs: Sequence[SweepJob], stage: Callable[[SweepJob], Path], at_once: int | None
-) -> Generator[Played]:
-    """Yield each run as it ends. Mininet's measure time, so by default they go one at a time."""
+) -> Generator[EndedRun]:
+    """Yield each run as it ends. Runs in Mininet measure time, so by default go one at a time."""
     simulate = jobs[0].simulate
     at_once = min(at_once or (cores.available() if simulate else 1), len(jobs))
-    share = max(1, cores.available() // at_once)
-    waiting, playing = deque(jobs), list[Worker]()
+    cores_each = max(1, cores.available() // at_once)
+    waiting = deque(jobs)
+    running: list[Worker] = []
     sudo = [job.privilege for job in jobs if job.privilege and job.privilege.way == "sudo"]
     with _holding_sudo(sudo[0]) if sudo else contextlib.nullcontext():
         try:
-            while waiting or playing:
-                while waiting and len(playing) < at_once:
+            while waiting or running:
+                while waiting and len(running) < at_once:
                     job = waiting.popleft()
-                    playing.append(Worker(job, stage(job), Path.cwd(), share))
-                ended = wait([worker.sentinel for worker in playing])
-                for worker in [worker for worker in playing if worker.sentinel in ended]:
-                    playing.remove(worker)
-                    yield Played(worker.job, worker.out, worker.finish() or _edited(worker.job))
+                    running.append(Worker(job, stage(job), Path.cwd(), cores_each))
+                ended = wait([worker.sentinel for worker in running])
+                for worker in [worker for worker in running if worker.sentinel in ended]:
+                    running.remove(worker)
+                    yield EndedRun(worker.job, worker.out, worker.finish() or _edited(worker.job))
         finally:
-            for worker in playing:
+            for worker in running:
                 worker.kill()
 
 
@@ -55,7 +56,8 @@ def _edited(job: SweepJob) -> str | None:
 @contextlib.contextmanager
 def _holding_sudo(privilege: Privilege) -> Iterator[None]:
     """Let sudo ask for the password now, and keep it from asking again."""
-    sudo, done = capabilities.which("sudo") or "sudo", threading.Event()
+    sudo = capabilities.which("sudo") or "sudo"
+    done = threading.Event()
     if subprocess.run([*privilege.sudo(), "true"]).returncode:
         raise privilege.refusal()
 

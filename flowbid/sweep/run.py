@@ -1,4 +1,4 @@
-"""One sweep: check every cell, claim the folder, play what is missing, and write the tables."""
+"""One sweep: check every cell, claim the folder, run what is missing, and write the tables."""
 
 import contextlib
 from collections.abc import Callable
@@ -24,7 +24,7 @@ class Options:
 
 
 def run(sweep: Sweep, options: Options, say: Callable[[str], None] = progress.say) -> table.Tables:
-    """Play the runs that the folder lacks. Those that fail are in the tables, and raise nothing.
+    """Do the runs that the folder lacks. Those that fail are in the tables, and raise nothing.
 
     InputError comes before any run. After Ctrl-C the tables hold the runs that had ended.
     """
@@ -32,24 +32,24 @@ def run(sweep: Sweep, options: Options, say: Callable[[str], None] = progress.sa
     common = _common(sweep, options.simulate)
     store = Store(options.out or Path("runs", f"{slug(sweep.name)}-{tag(common)}"), common)
     with contextlib.ExitStack() as stack:
-        play = local.play
+        run_jobs = local.run_jobs
         if options.ray is not None:
             from flowbid.sweep import cluster
 
             stack.enter_context(cluster.connected(options.ray))
-            play = cluster.play
+            run_jobs = cluster.run_jobs
         stack.enter_context(store.claimed())
-        ended = {played.job.name: played for played in store.finished(jobs)}
+        ended = {done.job.name: done for done in store.finished(jobs)}
         missing = [job for job in jobs if job.name not in ended]
-        say(f"{len(missing):,} of {len(jobs):,} runs to play, into {store.path}")
+        say(f"{len(missing):,} of {len(jobs):,} runs to do, into {store.path}")
         try:
             if missing:
-                with contextlib.closing(play(missing, store.stage, options.jobs)) as endings:
-                    for played in endings:
+                with contextlib.closing(run_jobs(missing, store.stage, options.jobs)) as endings:
+                    for done in endings:
                         with signals.held():
-                            ended[played.job.name] = store.keep(played)
-                        outcome = f"failed: {played.cause}" if played.cause else "completed"
-                        say(f"[{len(ended)}/{len(jobs)}] {played.job.title} {outcome}")
+                            ended[done.job.name] = store.add(done)
+                        outcome = f"failed: {done.cause}" if done.cause else "completed"
+                        say(f"[{len(ended)}/{len(jobs)}] {done.job.title} {outcome}")
         finally:
             in_order = (ended[job.name] for job in _by_cell(sweep, jobs) if job.name in ended)
             tables = table.gather(store.path, tuple(sweep.axes), in_order)
@@ -70,6 +70,6 @@ def _common(sweep: Sweep, simulate: bool) -> dict[str, object]:
 
 
 def _by_cell(sweep: Sweep, jobs: list[SweepJob]) -> list[SweepJob]:
-    """Put together the seeds of each point of the grid, which were played far apart."""
+    """Put together the seeds of each point of the grid, which were run far apart."""
     points = len(jobs) // (len(sweep.seeds) or 1)
     return [job for first in range(points) for job in jobs[first::points]]

@@ -1,6 +1,6 @@
 """A sweep's folder.
 
-A run is played under playing/, and moved to runs/ in one step once it has ended and has its
+A run in progress is under playing/, and moves to runs/ in one step once it has ended and has its
 receipt. So whenever a kill comes, runs/ holds only runs that ended, and the receipts say how.
 """
 
@@ -22,7 +22,7 @@ _LOCK = ".sweep.lock"
 _RECEIPT = "receipt.json"
 
 
-class Played(NamedTuple):
+class EndedRun(NamedTuple):
     """A job's run folder, and the `cause` if the run failed."""
 
     job: SweepJob
@@ -42,7 +42,8 @@ class Store:
     def __init__(self, path: Path, common: dict[str, object]) -> None:
         self.path = path
         self._common = msgspec.json.decode(as_yaml(common))  # as it reads back from a receipt
-        self._runs, self._playing = path / "runs", path / "playing"
+        self._runs = path / "runs"
+        self._in_progress = path / "playing"
 
     @contextlib.contextmanager
     def claimed(self) -> Iterator[None]:
@@ -62,12 +63,13 @@ class Store:
         try:
             yield
         finally:
-            shutil.rmtree(self._playing, ignore_errors=True)
+            shutil.rmtree(self._in_progress, ignore_errors=True)
             lock.release()
 
-    def finished(self, jobs: Sequence[SweepJob]) -> list[Played]:
-        """Return the jobs that need not be played again, or refuse runs of other settings."""
-        by_name, found = {job.name: job for job in jobs}, []
+    def finished(self, jobs: Sequence[SweepJob]) -> list[EndedRun]:
+        """Return the jobs that need not be run again, or refuse runs of other settings."""
+        by_name = {job.name: job for job in jobs}
+        found = []
         for file in sorted(self._runs.glob(f"*/{_RECEIPT}")):
             folder = file.parent
             try:
@@ -80,32 +82,33 @@ class Store:
                 continue
             if job := by_name.get(folder.name):
                 self._require_same(receipt.identity, job.identity())
-                found.append(Played(job, folder, None))
+                found.append(EndedRun(job, folder, None))
             else:
                 self._require_same(receipt.common, self._common)
         return found
 
     def stage(self, job: SweepJob) -> Path:
-        """Make a folder to play in, which no worker of a killed sweep can still be writing to."""
-        folder = self._playing / f"{job.name}.{secrets.token_hex(4)}"
+        """Make a folder to run in, which no worker of a killed sweep can still be writing to."""
+        folder = self._in_progress / f"{job.name}.{secrets.token_hex(4)}"
         folder.mkdir(parents=True)
         return folder
 
-    def keep(self, played: Played) -> Played:
+    def add(self, run: EndedRun) -> EndedRun:
         """Move a run into its place, over an earlier try that failed."""
-        job, staged, cause = played
+        job, staged, cause = run
         receipt = _Receipt(self._common, job.identity(), cause)
         (staged / _RECEIPT).write_bytes(msgspec.json.encode(receipt) + b"\n")
         folder = self._runs / job.name
         self._runs.mkdir(exist_ok=True)
         if folder.exists():
             folder.rename(self.stage(job) / "replaced")
-        return Played(job, staged.rename(folder), cause)
+        return EndedRun(job, staged.rename(folder), cause)
 
     def _require_same(self, theirs: dict[str, Any], ours: dict[str, object]) -> None:
         for key in ours | theirs:
             if theirs.get(key) != ours.get(key):
-                was, now = (as_yaml(values.get(key)) for values in (theirs, ours))
+                was = as_yaml(theirs.get(key))
+                now = as_yaml(ours.get(key))
                 change = f"was {was} and is now {now}" if len(was + now) < 66 else "has changed"
                 raise InputError(
                     f"{self.path} holds runs of other settings: {key} {change}; "

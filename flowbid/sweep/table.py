@@ -14,14 +14,14 @@ from flowbid.results.rounds import worst_of
 from flowbid.scenario.inputs import flatten
 from flowbid.storage import folder
 from flowbid.sweep.estimates import estimate
-from flowbid.sweep.grid import OWN_COLUMNS, STATISTICS
-from flowbid.sweep.store import Played
+from flowbid.sweep.grid import OWN_COLUMNS
+from flowbid.sweep.store import EndedRun
 from flowbid_core.errors import InputError
 
 Row = dict[str, Any]
 
 # Each time that holds measured transfers, and the column that says what set it.
-_MARKED_BY = {
+_LIMIT_COLUMNS = {
     "overlay.transfer_seconds": "overlay.limited_by",
     "last.transfer_seconds": "last.limited_by",
     "last.clock_seconds": "overlay.limited_by",
@@ -53,36 +53,44 @@ class Tables:
             folder.replace(self.folder / f"{name}.csv", folder.to_csv(lines).encode())
 
 
-def gather(path: Path, axes: Sequence[str], played: Iterable[Played]) -> Tables:
+def gather(path: Path, axes: Sequence[str], ended: Iterable[EndedRun]) -> Tables:
     """Read these runs. One that failed has a row with its cause, and counts in no mean."""
     runs: list[Row] = []
     rounds: list[Row] = []
-    for job, run, cause in played:
+    for job, run, cause in ended:
         place = {**job.labels, "seed": job.seed}
         outcome = {"status": "failed" if cause else "completed", "cause": cause, "run": run.name}
         if cause:
             runs.append(place | {"consumer": None, "bidder": None} | outcome)
             continue
         for who, figures, own_rounds in _consumers(run):
-            runs.append(place | who | outcome | _apart(figures, axes))
-            rounds += (place | who | {"round": r["round"]} | _apart(r, axes) for r in own_rounds)
+            runs.append(place | who | outcome | _renamed(figures, axes))
+            rounds += (place | who | {"round": r["round"]} | _renamed(r, axes) for r in own_rounds)
     keys = *axes, "consumer", "bidder"
-    summary, curves = _summarise(runs, keys), _summarise(rounds, (*keys, "round"))
-    return Tables(path, tuple(axes), runs, summary, rounds, curves)
+    return Tables(
+        folder=path,
+        axes=tuple(axes),
+        runs=runs,
+        summary=_summarise(runs, keys),
+        rounds=rounds,
+        curves=_summarise(rounds, (*keys, "round")),
+    )
 
 
 def _consumers(run: Path) -> list[tuple[Row, Row, list[Row]]]:
     """Return who each consumer of a run is, its figures and the whole run's, and its rounds."""
     try:
         summary = json.loads((run / "summary.json").read_bytes())
-        rounds, extra = _read(run / "rounds.csv"), run / "consumers.csv"
+        rounds = _read(run / "rounds.csv")
+        extra = run / "consumers.csv"
         totals = {row["consumer"]: row for row in (_read(extra) if extra.exists() else ())}
         consumers = []
         for name, own in summary.pop("consumers").items():
             own_rounds = [row for row in rounds if row["consumer"] == name]
             so_far: str | None = None
             for row in own_rounds:
-                so_far = row["clock_limited_by"] = worst_of((so_far, row["limited_by"]))
+                so_far = worst_of((so_far, row["limited_by"]))
+                row["clock_limited_by"] = so_far
             last = dict(_figures(own_rounds[-1])) if own_rounds else {}
             figures = totals.get(name, {}) | dict(flatten(summary | own | {"last": last}))
             figures.pop("format")
@@ -98,26 +106,33 @@ def _figures(row: Row) -> Iterator[tuple[str, object]]:
             yield name, value
 
 
-def _apart(row: Row, axes: Sequence[str]) -> Row:
+def _renamed(row: Row, axes: Sequence[str]) -> Row:
     """Return a row's figures, under names that no axis has."""
     return {f"result.{name}" if name in axes else name: value for name, value in _figures(row)}
 
 
 def _summarise(rows: Iterable[Row], keys: Sequence[str]) -> list[Row]:
     groups: dict[tuple[object, ...], dict[str, list[float]]] = {}
-    marks: defaultdict[tuple[object, ...], set[str | None]] = defaultdict(set)
+    limits: defaultdict[tuple[object, ...], set[str | None]] = defaultdict(set)
     for row in rows:
-        group = groups.setdefault(place := tuple(row[key] for key in keys), {})
+        place = tuple(row[key] for key in keys)
+        group = groups.setdefault(place, {})
         for name, value in _figures(row):
             if name not in keys and isinstance(value, int | float) and math.isfinite(value):
                 group.setdefault(name, []).append(value)
-                if name in _MARKED_BY:
-                    marks[place, name].add(row.get(_MARKED_BY[name]))
+                if name in _LIMIT_COLUMNS:
+                    limits[place, name].add(row.get(_LIMIT_COLUMNS[name]))
     summary = []
     for place, group in groups.items():
         for metric, values in group.items():
-            figures = metric, *estimate(values), worst_of(marks.get((place, metric), ()))
-            summary.append(dict(zip((*keys, *STATISTICS), (*place, *figures), strict=True)))
+            summary.append(
+                {
+                    **dict(zip(keys, place, strict=True)),
+                    "metric": metric,
+                    **estimate(values)._asdict(),
+                    "limited_by": worst_of(limits.get((place, metric), ())),
+                }
+            )
     return summary
 
 
@@ -127,8 +142,10 @@ def _read(path: Path) -> list[Row]:
 
 
 def _value(text: str | None) -> object:
-    if not text or text in ("True", "False"):
-        return text == "True" if text else None
+    if not text:
+        return None
+    if text in ("True", "False"):
+        return text == "True"
     for number in int, float:
         with contextlib.suppress(ValueError):
             return number(text)

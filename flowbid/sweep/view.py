@@ -37,7 +37,7 @@ def summary(results: Tables, show: Sequence[str]) -> Table:
 
 
 def _figure(row: Row | None, runs: int) -> str | None:
-    """Write `mean ± reach` to four significant digits, and say so if some runs lack the figure."""
+    """Write `mean ± half-width` to four significant digits, and say if some runs lack it."""
     if not row:
         return None
     decimals = max(0, 3 - math.floor(math.log10(abs(row["mean"]) or 1000)))

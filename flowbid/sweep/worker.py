@@ -36,23 +36,26 @@ else:  # torch loads system libraries of macOS that do not survive a fork
 
 
 class Worker:
-    """Plays `job` into the empty folder `out`, with `home` as its working folder."""
+    """Runs `job` in the empty folder `out`, with `home` as its working folder."""
 
-    def __init__(self, job: SweepJob, out: Path, home: Path, share: int) -> None:
-        self.job, self.out = job, out
+    def __init__(self, job: SweepJob, out: Path, home: Path, core_count: int) -> None:
+        self.job = job
+        self.out = out
         self._causes, theirs = _PROCESSES.Pipe(duplex=False)
-        arguments = job, out.absolute(), home, share, theirs
-        self._process = _PROCESSES.Process(target=_work, args=arguments)
+        self._process = _PROCESSES.Process(
+            target=_work, args=(job, out.absolute(), home, core_count, theirs)
+        )
         # Each fork imports the parent's main module again, which on a cluster is Ray's.
-        _PROCESSES.set_forkserver_preload(["flowbid.sweep.warm", *{"ray"} & sys.modules.keys()])
-        ours = dict(os.environ)
+        ray = ["ray"] if "ray" in sys.modules else []
+        _PROCESSES.set_forkserver_preload(["flowbid.sweep.warm", *ray])
+        original = dict(os.environ)
         os.environ.update(_ENVIRONMENT)
         try:
             with theirs:
                 self._process.start()
         finally:
             os.environ.clear()
-            os.environ.update(ours)
+            os.environ.update(original)
         self.sentinel = self._process.sentinel
 
     def finish(self) -> str | None:
@@ -71,12 +74,13 @@ class Worker:
         self._process.join()
 
 
-def _work(job: SweepJob, out: Path, home: Path, share: int, causes: Connection) -> None:
-    began, cause = time.monotonic(), ""
+def _work(job: SweepJob, out: Path, home: Path, core_count: int, causes: Connection) -> None:
+    began = time.monotonic()
+    cause = ""
     # The sweep decides what Ctrl-C means. A handler, unlike SIG_IGN, is not inherited.
     signal.signal(signal.SIGINT, lambda *_: None)
     Sentry(target=_end_with_parent, daemon=True).start()
-    cores.limit(share)
+    cores.limit(core_count)
     try:
         with (out / LOG).open("ab") as log:
             os.dup2(log.fileno(), 1)
@@ -87,7 +91,8 @@ def _work(job: SweepJob, out: Path, home: Path, share: int, causes: Connection) 
             raise RunError(f"flowbid's code on {socket.gethostname()} is not the sweep's")
         if job.data != experiment.scenario.data.load().digest():
             raise RunError(f"the data on {socket.gethostname()} is not what the sweep began with")
-        launch.run(experiment, launch.Options(simulate=job.simulate, out=out, report=False), began)
+        options = launch.RunOptions(simulate=job.simulate, out=out, report=False)
+        launch.run(experiment, options, began)
     except (InputError, RunError) as error:
         cause = " ".join(str(error).split())
     except BaseException as error:

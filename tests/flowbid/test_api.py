@@ -78,7 +78,7 @@ CALLS = 0
 class Typed(Counting):
     def __init__(self, home: "Path" = HOME, times: int = 1):
         super().__init__()
-        self.home, self.kept = home, [Mood.CALM, Pair(1), Limits(), Point(2.0)]
+        self.home, self.values = home, [Mood.CALM, Pair(1), Limits(), Point(2.0)]
     def rate(self, call: OnlyForTypeCheckers):
         global CALLS
         CALLS += 1
@@ -119,7 +119,7 @@ def notebook(monkeypatch):
     return main
 
 
-def taken_along(value):
+def as_setting(value):
     values = Values(Path("plugins"))
     plain = values.plain("key", value)
     values.save_classes()
@@ -131,43 +131,43 @@ def on_a_host(use):
     return getattr(importing.import_file(Path(named["file"]).absolute()), named["name"])
 
 
-def test_a_notebooks_class_goes_along_with_what_it_uses_and_no_more(notebook, capsys):
+def test_a_notebooks_class_is_copied_with_what_it_uses_and_no_more(notebook, capsys):
     capsys.readouterr()
-    assert on_a_host(taken_along(notebook.Mine))().rate() == notebook.Mine().rate()
+    assert on_a_host(as_setting(notebook.Mine))().rate() == notebook.Mine().rate()
     assert notebook.Mine().rate()[0] == 109
     assert capsys.readouterr().out == ""
     with pytest.raises(flowbid.InputError, match="key: Lazy uses numbers, which cannot be pickled"):
-        taken_along(notebook.Lazy)
+        as_setting(notebook.Lazy)
 
 
-def test_arrays_and_attributes_that_were_set_later_go_along_as_they_are_now(notebook):
+def test_arrays_and_attributes_that_were_set_later_are_copied_as_they_are_now(notebook):
     notebook.table[0] = 100
-    assert on_a_host(taken_along(notebook.Greedy))().rate() == 102 + 0.5 + 10
+    assert on_a_host(as_setting(notebook.Greedy))().rate() == 102 + 0.5 + 10
 
 
 def test_a_copied_class_has_checked_parameters_and_a_state_and_leaves_the_original_alone(notebook):
     slot = Slot("key", ("rate",), {})
-    spec = {"use": slot.named(taken_along(notebook.Typed)), "home": "there"}
+    spec = {"use": slot.named(as_setting(notebook.Typed)), "home": "there"}
     plugin, fresh = slot.create(spec), slot.create(spec)
     assert (plugin.home, plugin.rate(None)) == (Path("there"), (1, 2))
     state.load(fresh, state.dump(plugin))
-    assert (fresh.rate(None), fresh.kept) == ((2, 4), plugin.kept)
+    assert (fresh.rate(None), fresh.values) == ((2, 4), plugin.values)
     assert (notebook.CALLS, notebook.Typed.__module__) == (0, "__main__")
     with pytest.raises(flowbid.InputError, match=r"key\.times"):
         slot.create(spec | {"times": "many"})
 
 
 def test_an_annotation_may_name_what_is_not_there(notebook):
-    assert on_a_host(taken_along(notebook.Unchecked))(times=2).times == 2
+    assert on_a_host(as_setting(notebook.Unchecked))(times=2).times == 2
 
 
 def test_a_notebooks_struct_is_refused_by_name(notebook):
     with pytest.raises(flowbid.InputError, match=r"uses Note, which cannot .* in a file"):
-        taken_along(notebook.Noting)
+        as_setting(notebook.Noting)
 
 
 def test_a_traceback_shows_the_line_of_a_cell(notebook):
-    use = taken_along(notebook.Greedy)
+    use = as_setting(notebook.Greedy)
     linecache.cache["<ipython-input-3>"] = 0, None, [], ""  # a host has no notebook
     greedy = on_a_host(use)()
     greedy.bonus = None
@@ -177,7 +177,7 @@ def test_a_traceback_shows_the_line_of_a_cell(notebook):
 
 
 def test_a_copy_from_another_python_is_refused(notebook):
-    use = taken_along(notebook.Mine)
+    use = as_setting(notebook.Mine)
     file = Path(IN_FILE.fullmatch(use)["file"])
     file.write_text(file.read_text().replace("python='3.", "python='2."))
     with pytest.raises(flowbid.InputError, match="needs Python 2"):
@@ -190,9 +190,9 @@ def test_a_class_that_has_a_file_is_named_by_it(monkeypatch):
 
     use = f"{ROOT}/examples/thrifty.py:Thrifty"
     forms = [Thrifty, Thrifty(0.5), functools.partial(Thrifty, 0.5), {"use": Thrifty, "rate": 0.5}]
-    assert taken_along(forms) == [use, *[{"use": use, "rate": 0.5}] * 3]
-    assert on_a_host(taken_along(AdaptiveMargin)) is AdaptiveMargin
-    assert taken_along(ScoreAuction(payment="bid"))["payment"] == "bid"
+    assert as_setting(forms) == [use, *[{"use": use, "rate": 0.5}] * 3]
+    assert on_a_host(as_setting(AdaptiveMargin)) is AdaptiveMargin
+    assert as_setting(ScoreAuction(payment="bid"))["payment"] == "bid"
 
 
 def test_an_instance_that_its_parameters_would_not_rebuild_is_refused():
@@ -202,7 +202,7 @@ def test_an_instance_that_its_parameters_would_not_rebuild_is_refused():
 
     for value in Doubling(1), lambda: 1:
         with pytest.raises(flowbid.InputError, match="give a plug-in as its class"):
-            taken_along(value)
+            as_setting(value)
 
 
 @pytest.mark.mininet
@@ -214,12 +214,12 @@ def test_both_backends_run_a_class_of_ours_side_by_side_from_threads(capsys):
             context.log(cost=position.cost)
             return position.offer(position.cost * margin)
 
-    def play(simulate):
+    def run_on(simulate):
         settings = TINY | {"market.strategy": Steady}
         return flowbid.run("small", settings, simulate=simulate, quiet=simulate, report=False)
 
     with ThreadPoolExecutor() as pool:
-        real, simulated = pool.map(play, [False, True])
+        real, simulated = pool.map(run_on, [False, True])
     assert capsys.readouterr().out.count("Round 2 of 2") == 1
     pd.testing.assert_frame_equal(real.auctions, simulated.auctions)
     assert list(real.owners.bid) == pytest.approx(list(real.owners.cost * margin))

@@ -31,8 +31,8 @@ def test_a_market_takes_an_edited_file_and_never_its_old_utilities(tmp_path, mon
         (tmp_path / "helper.py").write_text(f"WORKS = {works}")
         return Market("small", *SMALL_FORWARD, f"training.trainer={tmp_path}/trainer.py:Trainer")
 
-    def utility(played):
-        return sum(totals.utility for totals in played.play().values())
+    def utility(market):
+        return sum(totals.utility for totals in market.play().values())
 
     before_the_edit, idle = market(0), market(0)
     assert utility(idle) == 0

@@ -96,8 +96,8 @@ def test_the_tables_hold_each_run_and_the_means(flowbid):
     spent = [float(row["spent"]) for row in runs[2:]]
     (mean,) = (r for r in rows("out/summary.csv") if (r["rounds"], r["metric"]) == ("-2", "spent"))
     assert float(mean["mean"]) == pytest.approx(sum(spent) / 2)
-    reach = 12.7062 * abs(spent[0] - spent[1]) / 2
-    assert float(mean["high"]) - float(mean["mean"]) == pytest.approx(reach, rel=1e-5)
+    half_width = 12.7062 * abs(spent[0] - spent[1]) / 2
+    assert float(mean["high"]) - float(mean["mean"]) == pytest.approx(half_width, rel=1e-5)
     curve = [r for r in tables.curves if (r["rounds"], r["metric"]) == (-2, "paid")]
     assert [row["round"] for row in curve] == [1, 2]
     assert sum(row["mean"] for row in curve) == pytest.approx(sum(spent) / 2)
@@ -190,7 +190,7 @@ def test_a_killed_sweep_leaves_no_process_and_repeats_no_finished_run(flowbid):
     assert before.items() < stamps().items()
     assert not Path("out/playing").exists()
     out = flowbid(*arguments).ok().out
-    assert "0 of 2 runs to play" in out
+    assert "0 of 2 runs to do" in out
     assert "hangs" in out
 
 
@@ -227,12 +227,18 @@ def test_a_run_on_cuda_asks_ray_for_a_gpu():
 def test_two_ray_nodes_without_the_users_files_give_the_local_table():
     arguments = "tiny.yaml", "--simulate", "--seeds=1-2", "--vary=training.epochs=[1, 2]"
     script = Path(__file__).with_name("two_ray_nodes.sh")
-    kept = [f"{k}={os.environ[k]}" for k in ("HOME", "PYTHONPATH") if k in os.environ]
+    passed_on = [f"{k}={os.environ[k]}" for k in ("HOME", "PYTHONPATH") if k in os.environ]
     path = f"PATH={Path(PROGRAM).parent}:{os.environ['PATH']}:/usr/sbin:/sbin"
     namespaces = "--net", "--mount", "--pid", "--fork", "--kill-child", "--mount-proc"
-    command = ["env", *kept, path, "unshare", *namespaces, "bash", script, PROGRAM, "sweep"]
+    command = ["env", *passed_on, path, "unshare", *namespaces, "bash", script, PROGRAM, "sweep"]
     done = subprocess.run(
-        ["sudo"] * bool(os.geteuid()) + [*command, *arguments, "--out=ray", "--ray=10.9.0.1:6379"],
+        [
+            *(["sudo"] if os.geteuid() else []),
+            *command,
+            *arguments,
+            "--out=ray",
+            "--ray=10.9.0.1:6379",
+        ],
         capture_output=True,
         text=True,
     )

@@ -21,7 +21,7 @@ class Plugin:
     def __init__(self):
         self.seen, self.data, self.last = SEEN, DATA, None
 
-    def play(self):
+    def act(self):
         global CALLS
         CALLS += 1
         Plugin.wins += 2
@@ -52,13 +52,13 @@ def start(tmp_path, monkeypatch):
 
 def test_globals_and_class_attributes_go_on(start):
     _, plugin, outside = start()
-    plugin.play()
+    plugin.act()
     own, shared = state.dump(plugin), outside.dump()
-    expected = plugin.play()
+    expected = plugin.act()
     _, plugin, outside = start()
     state.load(plugin, own)
     outside.load(shared)
-    assert plugin.play() == expected
+    assert plugin.act() == expected
     assert len(own + shared) < 20_000
 
 
@@ -106,5 +106,5 @@ def test_a_changed_data_frame_and_a_lambda_that_reads_a_global_go_on(start):
     module, plugin, outside = start()
     state.load(plugin, own)
     outside.load(shared)
-    plugin.play()
+    plugin.act()
     assert (plugin.calls(), module.FRAME.a.sum()) == (1, 3)

@@ -33,7 +33,7 @@ def wait_if_told(round):
         (HERE / "waiting").touch()
         time.sleep(0.01)
 
-class Player:
+class Bidder:
     def __init__(self, lazy=False):
         self.rng, self.asked = np.random.default_rng(1), 0
         self.numbers = (n for n in range(9)) if lazy else None
@@ -59,11 +59,11 @@ COMMON = (
     "training={rounds: 4, trainer: plugins.py:Trainer, aggregator: fedavgm}",
     "--no-report",
 )
-REVERSE = *COMMON, "market={required_samples: 150, strategy: plugins.py:Player}"
+REVERSE = *COMMON, "market={required_samples: 150, strategy: plugins.py:Bidder}"
 FORWARD = (
     *COMMON,
     "market={kind: forward, warmup_sessions: 1, sessions: 2, budget: 60, bid_timeout: 60s}",
-    "market.bidders=[plugins.py:Player, paced]",
+    "market.bidders=[plugins.py:Bidder, paced]",
     "training.rounds=1",
 )
 
@@ -135,7 +135,8 @@ def test_a_run_that_is_ended_within_a_round(flowbid, market, backend, number):
     live.process.send_signal(number)
     live.wait()
     hold.unlink()
-    run = resume(flowbid, live.folder, *{backend} & {"--simulate"}).ok()
+    flags = ["--simulate"] if backend == "--simulate" else []
+    run = resume(flowbid, live.folder, *flags).ok()
     assert decided(run) == decided(unbroken)
     assert [event["round"] for event in run.events("Resumed")] == [2]
     assert run.summary["backend"] == ("simulator" if backend == "--simulate" else "mininet")
@@ -184,7 +185,7 @@ def test_a_record_reads_the_same_as_an_editor_saves_it(stopped):
         ("scenario.yaml", b"rounds: 4", b"rounds: 5", "has changed (training.rounds was 4)"),
         ("events.jsonl", b'"format":1', b'"format":2,"rounds":[]', "a later flowbid"),
         ("events.jsonl", b'"won":true', b'"won":false', "no whole checkpoint that agrees"),
-        ("checkpoints/round-2.bin", b"Player", b"Slayer", "no whole checkpoint"),
+        ("checkpoints/round-2.bin", b"Bidder", b"Ladder", "no whole checkpoint"),
     ],
 )
 def test_a_changed_folder_is_refused_and_left_alone(flowbid, stopped, file, old, new, said):
@@ -212,7 +213,7 @@ def test_what_cannot_be_saved_fails_only_the_resume(flowbid):
     flowbid.write("plugins.py", PLUGINS)
     flags = "market.strategy.lazy=true", "--simulate", "--cli"
     run = flowbid.run(*REVERSE, *flags, typed="step\n").ok()
-    assert "o1: Player.numbers is a generator" in refusal(flowbid, run.folder)
+    assert "o1: Bidder.numbers is a generator" in refusal(flowbid, run.folder)
 
 
 FILL_UP = """
@@ -231,7 +232,7 @@ def test_a_full_disk(flowbid, home):
     said = subprocess.run(script, cwd=flowbid.folder, capture_output=True, text=True).stdout
     assert said.endswith(
         "cannot write to disk/run: No space left on device; "
-        "when that is mended, go on with `flowbid run --resume disk/run`\nstatus 1\n"
+        "when that is fixed, go on with `flowbid run --resume disk/run`\nstatus 1\n"
     )
     full = flowbid.folder / "full"
     assert len(Run(full, 1, "", "").events("RoundEnded")) == 1
@@ -243,7 +244,7 @@ def test_mininet_refuses_a_state_that_was_not_saved_as_the_simulator_does(flowbi
     flowbid.write("plugins.py", PLUGINS)
     run = flowbid.run(*REVERSE, "market.strategy.lazy=true", "--cli", typed="step\n").ok()
     before = contents(run.folder)
-    assert "Player.numbers is a generator" in resume(flowbid, run.folder).error(2)
+    assert "Bidder.numbers is a generator" in resume(flowbid, run.folder).error(2)
     assert contents(run.folder) == before
 
 

@@ -29,7 +29,7 @@ TINY = (
 FORWARD = "market={kind: forward, warmup_sessions: 1, sessions: 2, budget: 60}", "training.rounds=2"
 
 
-def play(experiment, past):
+def simulate(experiment, past):
     """Return the results, and the past as it stands after each round."""
     results, events, kept, pasts = past.results(), list(past.events), dict(past.kept), []
 
@@ -56,10 +56,10 @@ def decided(results):
 
 def check(*settings, after=None):
     experiment = resolve(loader.load("small", [*TINY, *settings]))
-    unbroken, pasts = play(experiment, Past(experiment.opening("simulator")))
+    unbroken, pasts = simulate(experiment, Past(experiment.opening("simulator")))
     assert any(share.paid for share in unbroken.shares)
     for round in after or range(1, len(pasts)):
-        assert decided(play(experiment, pasts[round - 1])[0]) == decided(unbroken), round
+        assert decided(simulate(experiment, pasts[round - 1])[0]) == decided(unbroken), round
 
 
 def examples(key, *names):
@@ -113,6 +113,6 @@ def test_faults_stay_as_they_were(market):
 def test_an_owner_that_was_late_is_back():
     late = "training.deadline=20s", "events=[{round: 1, straggle_winners: 1, by: 1h}]"
     experiment = resolve(loader.load("small", [*TINY, *late, "market.strategy=truthful"]))
-    _, pasts = play(experiment, Past(experiment.opening("simulator")))
-    results, _ = play(experiment, pasts[1])
+    _, pasts = simulate(experiment, Past(experiment.opening("simulator")))
+    results, _ = simulate(experiment, pasts[1])
     assert [share.hiring.bids for share in results.shares] == [6, 5, 6]
