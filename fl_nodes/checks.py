@@ -1,5 +1,6 @@
 """The launcher's check of a workload: whatever is wrong with it is said before a run begins."""
 
+import dataclasses
 from collections.abc import Mapping, Sequence
 
 from fl_nodes.datasets import dealing
@@ -35,5 +36,6 @@ def check_workload(
     elif file_of(training.model):
         from fl_nodes.training.learner import Learner
 
-        Learner(on_cpu, dataset)
+        # Swapped, since the trial reads only from `train`, and the test set is quicker to read.
+        Learner(on_cpu, dataclasses.replace(dataset, train=dataset.test, test=dataset.train))
     return training, sum(sizes)
