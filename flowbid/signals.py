@@ -47,13 +47,15 @@ def limited(seconds: float) -> Iterator[None]:
         raise Overdue
 
     timer = threading.Timer(seconds, send_to_self, [_OVERDUE])
+    timer.daemon = True  # Ctrl-C may come on any line, and Python's exit would wait for it
     with handling(_OVERDUE, interrupt):
-        timer.start()
         try:
+            timer.start()
             yield
         finally:
             timer.cancel()
-            timer.join()
+            if timer.is_alive():
+                timer.join()
 
 
 @contextlib.contextmanager
