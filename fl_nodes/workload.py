@@ -2,6 +2,7 @@
 
 import functools
 import hashlib
+import importlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from weakref import WeakKeyDictionary
@@ -77,11 +78,14 @@ class Workload:
         return digest.hexdigest()
 
     def warm(self) -> None:
-        """Make the libraries set themselves up once, before hosts are forked.
+        """Make the libraries set themselves up once, before processes are forked.
 
         Nothing is trained, since autograd may refuse to work in a fork once it has been used.
         """
         self._scorer.quality(self._architecture.fresh(0), self.data.validation[:1])
+        # A process's first Optimizer imports torch's compiler, which takes over a second.
+        if any(b"optim" in file.read_bytes() for file in code_of(self._training.trainer)):
+            importlib.import_module("torch._dynamo")
 
     def listing(self, owner: str) -> Listing:
         return self.data.listing(owner)

@@ -222,3 +222,16 @@ def test_a_file_that_uses_torchs_optimizer_class_ends_the_run_without_noise(flow
     optimizer = "import torch; torch.optim.SGD([torch.zeros(1, requires_grad=True)])"
     flowbid.write("early.py", f"{optimizer}\nclass Idle:\n def train(self, *_): pass")
     assert simulate(flowbid, "training.trainer=early.py:Idle").err == ""
+
+
+@pytest.mark.parametrize("flags", [["--simulate"], pytest.param([], marks=pytest.mark.mininet)])
+def test_what_an_optimizer_imports_is_loaded_once_before_the_fork(flowbid, flags):
+    trainer = """
+import sys, torch
+class Stock:
+    def train(self, model, *_):
+        assert "torch._dynamo" in sys.modules
+        torch.optim.SGD(model.parameters())
+"""
+    flowbid.write("stock.py", trainer)
+    flowbid.run(*flags, *TINY, "training.trainer=stock.py:Stock", env=with_cores(2)).ok()

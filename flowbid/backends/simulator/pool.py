@@ -50,6 +50,7 @@ class TrainingPool:
     def start(self, check: Callable[[], None]) -> None:
         """Fork the processes, from the main thread. Each calls `check` after every job."""
         if self._jobs_at_once > 1:
+            self._workload.warm()
             for _ in range(min(_WORKERS_PER_CORE * self._jobs_at_once, self._owners)):
                 self._workers.append(Worker(self._workload, check))
 
