@@ -49,7 +49,7 @@ class ReconnectingAgent:
     """A host's agent, which never learns that its connection to the auctioneer broke."""
 
     def __init__(self, agent: Agent) -> None:
-        self._agent = agent
+        self.agent = agent
         self._session = Session(AUCTIONEER)
         self._started_at = math.inf
 
@@ -72,7 +72,7 @@ class ReconnectingAgent:
     def _pass_on(self, happened: Input, now: float) -> Iterator[Action]:
         if isinstance(happened, Received) and happened.sender == AUCTIONEER:
             self._session.received += 1
-        for action in self._agent.handle(happened, now):
+        for action in self.agent.handle(happened, now):
             if isinstance(action, Send) and action.to == AUCTIONEER:
                 if self._session.record(action):
                     yield action

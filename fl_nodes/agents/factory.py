@@ -50,15 +50,19 @@ class AgentFactory:
         self.trainer: Callable[[str], OwnerTrainer] = functools.partial(LocalTrainer, self.workload)
         self.names = *market.consumers, *members
 
-    def agent(self, name: str, kept: bytes | None = None) -> Agent:
-        """Return a new agent, which goes on from the state that was `kept` if there is one."""
-        agent = self._owner(name) if name in self._members else self._consumer(name)
-        if kept:
+    def agent(self, name: str, saved: bytes | None = None) -> ReconnectingAgent:
+        """Return a new agent, which resumes from a `saved` state if there is one."""
+        inner = self._owner(name) if name in self._members else self._consumer(name)
+        agent = ReconnectingAgent(inner)
+        self.restore(name, agent, saved)
+        return agent
+
+    def restore(self, name: str, agent: ReconnectingAgent, saved: bytes | None) -> None:
+        if saved:
             try:
-                state.load(agent, kept)
+                state.load(agent.agent, saved)
             except InputError as error:
                 raise InputError(f"{name}: {error}") from None
-        return ReconnectingAgent(agent)
 
     def behaviour(self, owner: str) -> OwnerBehaviour:
         return OwnerBehaviour(owner, self._members[owner].group, self.workload, self.trainer(owner))

@@ -17,9 +17,9 @@ from msgspec import Struct
 from flowbid.backends.mininet.hosts import Hosts
 from flowbid.backends.mininet.job import SandboxJob
 from flowbid.scenario.model import Experiment
-from flowbid_core.agents import Agent
 from flowbid_core.errors import RunError, describe_exit
 from flowbid_core.notices import Failed, Order
+from flowbid_core.session import ReconnectingAgent
 from flowbid_core.transport import shell
 from flowbid_core.wire import Channel
 from topology.emulation import system
@@ -95,7 +95,7 @@ def _serve(experiment: Experiment, job: SandboxJob, needs: Needs, init: socket.s
 
 def _fork_all(
     hosts: Hosts,
-    agents: dict[str, Agent],
+    agents: dict[str, ReconnectingAgent],
     namespaces: Numbers,
     sockets: Numbers,
     init: socket.socket,

@@ -7,8 +7,8 @@ from typing import NoReturn
 from flowbid.backends.mininet.job import SandboxJob
 from flowbid.scenario.model import Experiment
 from flowbid_core import forking, memory
-from flowbid_core.agents import Agent
 from flowbid_core.notices import Order
+from flowbid_core.session import ReconnectingAgent
 from flowbid_core.state import Outside
 from flowbid_core.transport import peers, shell
 from flowbid_core.transport.connection import Limits
@@ -35,9 +35,8 @@ class Hosts:
         self._job = job
         factory = experiment.cast()
         self._factory = factory
-        self._first = {
-            name: factory.agent(name, job.checkpoints.get(name)) for name in factory.names
-        }
+        self._first = {name: factory.agent(name) for name in factory.names}
+        self._states = dict(job.checkpoints)
         factory.workload.warm()
         self._outside = Outside()
         task = factory.workload.task
@@ -51,11 +50,16 @@ class Hosts:
         os.setpriority(os.PRIO_PROCESS, 0, niceness)
         libc.disable_huge_pages()  # they make forks cheap, but would enlarge every host
 
-    def next_agent(self, name: str) -> Agent:
+    def next_agent(self, name: str) -> ReconnectingAgent:
         """A host's first agent resumes from its checkpoint, if any. Later ones have no state."""
-        return self._first.pop(name) if name in self._first else self._factory.agent(name)
+        if name in self._first:
+            return self._first.pop(name)
+        self._states.pop(name, None)
+        return self._factory.agent(name)
 
-    def run_agent(self, name: str, agent: Agent, namespace: int, sock: socket.socket) -> NoReturn:
+    def run_agent(
+        self, name: str, agent: ReconnectingAgent, namespace: int, sock: socket.socket
+    ) -> NoReturn:
         """`sock` leads to init."""
         init = Channel[Order](sock, Order)
         job = self._job
@@ -67,6 +71,8 @@ class Hosts:
             transport = peers.Transport(name, network.addresses, clients, self._limits)
             if job.user:  # only now, as large socket buffers need root
                 os.setuid(job.user.uid)
+            # States are pickles, so they are loaded only once root is given up for good.
+            self._factory.restore(name, agent, self._states.get(name))
             self._outside.load(job.checkpoints.get(Outside.key(name)))
             loop = shell.Shell(name, transport, init)
             if clients and len(network.owners) > _MANY_OWNERS:

@@ -2,6 +2,7 @@
 
 import os
 import pickle
+import re
 import subprocess
 import sys
 
@@ -11,6 +12,8 @@ import pytest
 from flowbid_core import state
 from flowbid_core.errors import InputError
 from tests.flowbid_core.transport.test_peers import Bench
+from tests.harness import ROOT
+from tests.unprivileged import NOBODY
 
 SCRIPT = """
 import flowbid
@@ -92,7 +95,7 @@ def test_a_pickle_in_a_data_file_is_refused(flowbid):
 def test_a_process_that_can_become_root_again_loads_no_state(tmp_path):
     holder = Witness(Witness(tmp_path / "loaded"))
     saved = state.dump(holder)
-    os.seteuid(65534)
+    os.seteuid(NOBODY)
     try:
         with pytest.raises(InputError, match="can become root again"):
             state.load(holder, saved)
@@ -101,3 +104,66 @@ def test_a_process_that_can_become_root_again_loads_no_state(tmp_path):
     assert not (tmp_path / "loaded").exists()
     state.load(holder, saved)
     assert (tmp_path / "loaded").exists()
+
+
+NOTING = """
+import os
+import numpy as np
+from bidding import Auction
+from fl_nodes import Dataset, Examples
+
+class Witness:
+    def __init__(self, name): self.name = name
+    def __reduce__(self): return loaded, (self.name,)
+
+def loaded(name):
+    os.write(1, f"loaded {name} as {os.getresuid()}\\n".encode())
+    return Witness(name)
+
+class Data:
+    def load(self, path):
+        points = np.random.default_rng(0).normal(size=(2000, 2))
+        return Dataset(*[Examples(points, points.sum(axis=1) > 0)] * 2)
+
+class Strategy:
+    def __init__(self): self.witness = Witness("strategy")
+    def bid(self, call, position, context):
+        global LAST
+        LAST = Witness("variable")
+        return position.offer(position.cost)
+
+class Aggregator:
+    def __init__(self): self.witness = Witness("aggregator")
+    def step(self, weights, mean_update): return weights + mean_update
+
+class Mechanism(Auction):
+    def __init__(self):
+        super().__init__()
+        self.witness = Witness("mechanism")
+"""
+
+
+@pytest.mark.mininet
+@pytest.mark.skipif(sys.platform != "linux" or os.geteuid(), reason="it stands in for sudo")
+def test_under_sudo_states_are_loaded_only_once_root_is_given_up(flowbid):
+    def loads(run):
+        return set(re.findall(r"loaded (\w+) as (\(.*?\))", run.ok().out))
+
+    flowbid.write("noting.py", NOTING)
+    flowbid.prefix = sys.executable, "-m", "tests.as_if_sudo"
+    root = {"PYTHONPATH": str(ROOT)}
+    paused = flowbid.run(
+        "data={dataset: noting.py:Data, owners: 3, samples: 50, validation: 50}",
+        "market={required_samples: 100, strategy: noting.py:Strategy}",
+        "market.mechanism=noting.py:Mechanism",
+        "training={rounds: 2, aggregator: noting.py:Aggregator}",
+        "events=[{round: 1, restart: controller}]",
+        *("--cli", "--no-report"),
+        typed="step\n",
+        env=root,
+    )
+    nobody = str((NOBODY, NOBODY, NOBODY))
+    assert loads(paused) == {("mechanism", nobody)}
+    resumed = flowbid("run", "--resume", paused.folder, "--no-report", env=root)
+    names = "mechanism", "strategy", "aggregator", "variable"
+    assert loads(resumed) == {(name, nobody) for name in names}
