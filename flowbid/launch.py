@@ -17,7 +17,7 @@ from flowbid.scenario.model import Experiment
 from flowbid.storage import folder
 from flowbid.storage.checkpoints import FOLDER, Checkpoints
 from flowbid.storage.recorder import Recorder
-from flowbid.storage.resume import Past, is_finished, origin_of, recover
+from flowbid.storage.resume import FinishedRounds, is_finished, origin_of, recover
 from flowbid.terminal import progress, tables
 from flowbid.terminal.market import terminal_of
 from flowbid_core import memory
@@ -51,10 +51,10 @@ def run(experiment: Experiment, options: RunOptions, began: float) -> Results:
     if options.out:
         folder.require_unused(options.out)
     started = experiment.opening("simulator" if options.simulate else "mininet")
-    past = Past(started)
+    finished = FinishedRounds(started)
     origin = origin_of(experiment)
-    results = past.results()
-    with _backend(experiment, options, past, results, began) as run_rounds:
+    results = finished.results()
+    with _backend(experiment, options, finished, results, began) as run_rounds:
         recorder = Recorder.create(options.out, experiment, origin, started, began)
         with contextlib.closing(recorder):
             return _record(experiment, options, recorder, results, run_rounds)
@@ -73,22 +73,26 @@ def resume(path: Path, options: RunOptions, began: float) -> Results:
     with contextlib.ExitStack() as stack:
         try:
             checkpoints = stack.enter_context(contextlib.closing(Checkpoints(path)))
-            experiment, saved, past = recover(path, checkpoints)
+            experiment, saved, finished = recover(path, checkpoints)
             recorder = Recorder(path, checkpoints, saved, began)
         except OSError as error:
             raise InputError(f"cannot use {error.filename or path}: {error.strerror}") from None
         stack.callback(recorder.close)
-        results = past.results()
+        results = finished.results()
         if results.complete:  # it died while it wrote its results
             return _finish(options, recorder, results, None)
-        run_rounds = stack.enter_context(_backend(experiment, options, past, results, began))
+        run_rounds = stack.enter_context(_backend(experiment, options, finished, results, began))
         progress.say(f"Resuming {path} at round {saved.round + 1}")
         return _record(experiment, options, recorder, results, run_rounds)
 
 
 @contextlib.contextmanager
 def _backend(
-    experiment: Experiment, options: RunOptions, past: Past, results: Results, began: float
+    experiment: Experiment,
+    options: RunOptions,
+    finished: FinishedRounds,
+    results: Results,
+    began: float,
 ) -> Iterator[_RunRounds]:
     """Yield what runs the remaining rounds, having refused whatever can be foreseen."""
     if options.simulate:
@@ -96,13 +100,13 @@ def _backend(
             raise InputError("network.apps: a Ryu application needs a run without --simulate")
         if experiment.scenario.network.capture:
             raise InputError("network.capture: only a run without --simulate has packets")
-        yield lambda _, sink: _simulate(experiment, options.cli, past, results, began, sink)
+        yield lambda _, sink: _simulate(experiment, options.cli, finished, results, began, sink)
         return
     privilege = requirements.require_mininet(experiment)
     from flowbid.backends.mininet.launcher import Sandbox  # needs Linux
 
     with contextlib.closing(Sandbox(privilege, options.cli)) as sandbox:
-        yield functools.partial(sandbox.play, experiment, past, began)
+        yield functools.partial(sandbox.run, experiment, finished, began)
 
 
 def _record(
@@ -172,13 +176,18 @@ def _finish(
 
 
 def _simulate(
-    experiment: Experiment, cli: bool, past: Past, results: Results, began: float, sink: Sink
+    experiment: Experiment,
+    cli: bool,
+    finished: FinishedRounds,
+    results: Results,
+    began: float,
+    sink: Sink,
 ) -> None:
     with memory.lasting():  # torch, which a Mininet launcher never needs
         import fl_nodes.agents.factory  # noqa: F401
         from flowbid.backends.simulator import Simulator
 
-    with contextlib.closing(Simulator(experiment, sink, past.kept)) as simulator:
+    with contextlib.closing(Simulator(experiment, sink, finished.states)) as simulator:
         sink(NetworkUp(time.monotonic() - began))
         driver = Driver(experiment, simulator, results)
         if cli:

@@ -56,9 +56,9 @@ class Controller:
         self._left: frozenset[str] = frozenset()
         self._timed: PendingReplies | None = None
 
-    def resume(self, kept: bytes) -> None:
+    def resume(self, saved: bytes) -> None:
         """Go on from the end of a round, in a network that is new."""
-        state.load(self._lasting(), kept)
+        state.load(self._lasting(), saved)
 
     def take_over(self, stopped: bytes) -> None:
         """Go on from where another controller stopped, in the network that it left."""

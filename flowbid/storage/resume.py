@@ -19,12 +19,12 @@ from flowbid_core.events import Event, RunStarted
 
 
 @dataclass(frozen=True)
-class Past:
+class FinishedRounds:
     """The rounds that are finished: their events, and the agents' states after them."""
 
     started: RunStarted
     events: Sequence[Event] = ()
-    kept: dict[str, bytes] = field(default_factory=dict)
+    states: dict[str, bytes] = field(default_factory=dict)
 
     def results(self) -> Results:
         return folder.results_of([self.started, *self.events])
@@ -42,7 +42,7 @@ def is_finished(path: Path, results: Results) -> bool:
     return bool(results.ended) and results.complete and not (path / FOLDER).exists()
 
 
-def recover(path: Path, checkpoints: Checkpoints) -> tuple[Experiment, SavedRound, Past]:
+def recover(path: Path, checkpoints: Checkpoints) -> tuple[Experiment, SavedRound, FinishedRounds]:
     """Raise InputError unless resuming will give what the unbroken run would have."""
     record = (path / folder.EVENTS).read_bytes()
     events = folder.decode(path, record)
@@ -69,7 +69,7 @@ def recover(path: Path, checkpoints: Checkpoints) -> tuple[Experiment, SavedRoun
     if origin.network != saved.origin.network:
         raise InputError(f"the network {experiment.network.name} has changed; {anew}")
     event_count = record.count(b"}\n", 0, saved.position.length)
-    return experiment, saved, Past(results.started, events[1:event_count], saved.states)
+    return experiment, saved, FinishedRounds(results.started, events[1:event_count], saved.states)
 
 
 def _require_same_files(origin: Origin, anew: str) -> None:

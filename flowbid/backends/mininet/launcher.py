@@ -19,7 +19,7 @@ from flowbid.backends.mininet.capture import writer
 from flowbid.backends.mininet.job import SandboxJob, User
 from flowbid.backends.mininet.privilege import Privilege
 from flowbid.scenario.model import Experiment
-from flowbid.storage.resume import Past
+from flowbid.storage.resume import FinishedRounds
 from flowbid_core.errors import RunError, describe_exit
 from flowbid_core.notices import Failed, Notice
 from flowbid_core.wire import Channel
@@ -44,8 +44,13 @@ class Sandbox:
             self._process = subprocess.Popen([*privilege.sudo(), *enter], stdin=stdin)
             self._channel = Channel[Notice](self._accept(listener), Notice)
 
-    def play(
-        self, experiment: Experiment, past: Past, began: float, folder: Path, sink: Sink
+    def run(
+        self,
+        experiment: Experiment,
+        finished: FinishedRounds,
+        began: float,
+        folder: Path,
+        sink: Sink,
     ) -> None:
         """Hand every report to `sink` until the sandbox has ended. Captures go into `folder`."""
         scenario = experiment.scenario
@@ -58,13 +63,13 @@ class Sandbox:
         job = SandboxJob(
             scenario=settings,
             network=network,
-            started=past.started,
+            started=finished.started,
             cli=self._interactive,
             user=User.current() if self._privilege.way == "sudo" else None,
             began=began,
             cgroup=cgroup,
-            past=past.events,
-            checkpoints=past.kept,
+            past=finished.events,
+            checkpoints=finished.states,
         )
         with contextlib.ExitStack() as stack:
             if self._interactive:

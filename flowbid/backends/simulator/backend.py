@@ -39,9 +39,9 @@ _RESTART_SECONDS = 1.0  # about what a real controller needs
 
 
 class Simulator:
-    """`kept` has the agents' states, if the run goes on from an earlier round."""
+    """`states` has the agents' states, if the run resumes from an earlier round."""
 
-    def __init__(self, experiment: Experiment, sink: Sink, kept: Mapping[str, bytes]) -> None:
+    def __init__(self, experiment: Experiment, sink: Sink, states: Mapping[str, bytes]) -> None:
         forking.make_it_the_default()
         self._experiment = experiment
         self._fabric = fabric = SimulatedFabric(experiment.network)
@@ -51,8 +51,8 @@ class Simulator:
         self._connected_at = 0.0
         self._began = time.monotonic()
         controller = self._new_controller()
-        if AUCTIONEER in kept:
-            controller.resume(kept[AUCTIONEER])
+        if AUCTIONEER in states:
+            controller.resume(states[AUCTIONEER])
         world.start(AUCTIONEER, controller)
         self._factory = experiment.cast()
         self._pool = TrainingPool(
@@ -63,9 +63,9 @@ class Simulator:
         self._factory.trainer = self._pool.trainer
         self._shared = experiment.shared_state()
         for name in self._factory.names:
-            world.start(name, self._factory.agent(name, kept.get(name)))
+            world.start(name, self._factory.agent(name, states.get(name)))
         self._outside = Outside()
-        self._outside.load(kept.get(_OUTSIDE))
+        self._outside.load(states.get(_OUTSIDE))
         self._wait_for(Opened)
         self._pool.start(self._shared.check)
 

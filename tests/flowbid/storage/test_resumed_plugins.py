@@ -13,7 +13,7 @@ from flowbid.backends.driver import Driver
 from flowbid.backends.simulator import Simulator
 from flowbid.scenario import loader
 from flowbid.scenario.model import resolve
-from flowbid.storage.resume import Past
+from flowbid.storage.resume import FinishedRounds
 from flowbid_core.events import Event, RoundEnded
 from flowbid_core.notices import Checkpoint
 from sdn_app.planners import PLANNER
@@ -29,23 +29,26 @@ TINY = (
 FORWARD = "market={kind: forward, warmup_sessions: 1, sessions: 2, budget: 60}", "training.rounds=2"
 
 
-def simulate(experiment, past):
-    """Return the results, and the past as it stands after each round."""
-    results, events, kept, pasts = past.results(), list(past.events), dict(past.kept), []
+def simulate(experiment, finished):
+    """Return the results, and the finished rounds as they stand after each round."""
+    results = finished.results()
+    events = list(finished.events)
+    states = dict(finished.states)
+    after_each = []
 
     def sink(report):
         results.add(report)
         if isinstance(report, Checkpoint):
-            kept[report.host] = report.state
+            states[report.host] = report.state
         if isinstance(report, Event):
             events.append(report)
         if isinstance(report, RoundEnded):
-            pasts.append(Past(past.started, list(events), dict(kept)))
+            after_each.append(FinishedRounds(finished.started, list(events), dict(states)))
 
-    with contextlib.closing(Simulator(experiment, sink, past.kept)) as simulator:
+    with contextlib.closing(Simulator(experiment, sink, finished.states)) as simulator:
         Driver(experiment, simulator, results).finish()
     assert not any(round.events.find(BidderFaulted) for round in results.rounds)
-    return results, pasts
+    return results, after_each
 
 
 def decided(results):
@@ -56,10 +59,10 @@ def decided(results):
 
 def check(*settings, after=None):
     experiment = resolve(loader.load("small", [*TINY, *settings]))
-    unbroken, pasts = simulate(experiment, Past(experiment.opening("simulator")))
+    unbroken, after_each = simulate(experiment, FinishedRounds(experiment.opening("simulator")))
     assert any(share.paid for share in unbroken.shares)
-    for round in after or range(1, len(pasts)):
-        assert decided(simulate(experiment, pasts[round - 1])[0]) == decided(unbroken), round
+    for round in after or range(1, len(after_each)):
+        assert decided(simulate(experiment, after_each[round - 1])[0]) == decided(unbroken), round
 
 
 def examples(key, *names):
@@ -113,6 +116,6 @@ def test_faults_stay_as_they_were(market):
 def test_an_owner_that_was_late_is_back():
     late = "training.deadline=20s", "events=[{round: 1, straggle_winners: 1, by: 1h}]"
     experiment = resolve(loader.load("small", [*TINY, *late, "market.strategy=truthful"]))
-    _, pasts = simulate(experiment, Past(experiment.opening("simulator")))
-    results, _ = simulate(experiment, pasts[1])
+    _, after_each = simulate(experiment, FinishedRounds(experiment.opening("simulator")))
+    results, _ = simulate(experiment, after_each[1])
     assert [share.hiring.bids for share in results.shares] == [6, 5, 6]
