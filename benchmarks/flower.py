@@ -23,7 +23,7 @@ import numpy as np
 import runs
 
 from bidding.reverse.settings import ReverseSettings
-from fl_nodes.datasets.dealing import deal
+from fl_nodes.datasets.splitting import split
 from fl_nodes.specs import name_of
 from flowbid.scenario import loader
 from flowbid.scenario.model import resolve
@@ -80,7 +80,7 @@ def prepare(file: str, model: str, folder: Path) -> None:
     dataset = scenario.data.load()
     assert isinstance(scenario.market, ReverseSettings)
     assert scenario.market.required_samples
-    validation, shards = deal(dataset, scenario.data, scenario.seed, experiment.network.owners, {})
+    validation, shards = split(dataset, scenario.data, scenario.seed, experiment.network.owners, {})
     held = np.stack([s.indices for s in shards.values()])
     scale = dataset.scale or dataset.measure()
     parts = {
@@ -101,7 +101,7 @@ def prepare(file: str, model: str, folder: Path) -> None:
 
 def run(*words: str) -> Timing:
     """Time rounds from outside, since the run's own figures leave out saving its checkpoints."""
-    whole, starts, summary = runs.play(*words)
+    whole, starts, summary = runs.run_once(*words)
     round = statistics.median(end - start for start, end in itertools.pairwise(starts))
     return Timing(whole, round, summary["consumers"]["c1"]["accuracy"])
 

@@ -45,7 +45,7 @@ def outcome(run: Path) -> tuple[object, ...]:
     """Return each round's payments and scores, and the digests of the model files."""
     results = folder.read(run)
     assert results.complete
-    rounds = [(share.booked, share.model.score) for share in results.shares]
+    rounds = [(part.booked, part.model.score) for part in results.parts]
     models = sorted(run.glob("*.safetensors"))
     return rounds, [hashlib.sha256(model.read_bytes()).hexdigest() for model in models]
 

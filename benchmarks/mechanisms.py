@@ -45,9 +45,9 @@ def run_trial(scenario: str, overrides: Sequence[str]) -> Trial:
     profits = defaultdict[str, float](float)
     for books in (books for round in results.rounds for books in round.owners):
         profits[books.owner] += books.profit
-    last = results.shares[-1].model
+    last = results.parts[-1].model
     assert last.score
-    paid = sum(share.paid for share in results.shares)
+    paid = sum(part.paid for part in results.parts)
     return Trial(paid, len(results.rounds), last.target_reached, last.score.accuracy, profits)
 
 

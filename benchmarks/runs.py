@@ -17,7 +17,7 @@ FLOWBID = Path(sys.executable).with_name("flowbid")
 BACKENDS = {"Mininet": [], "Simulator": ["--simulate"]}
 
 
-def play(*words: str) -> tuple[float, list[float], Any]:
+def run_once(*words: str) -> tuple[float, list[float], Any]:
     """Return a run's seconds, when it printed the start of each reverse round, and its summary."""
     with tempfile.TemporaryDirectory() as out:
         began, command = time.perf_counter(), [str(FLOWBID), "run", *words, "--out", out]
@@ -31,7 +31,7 @@ def play(*words: str) -> tuple[float, list[float], Any]:
 
 def measure(scenario: str, *flags: str) -> tuple[float, ...]:
     """Return the seconds of the command, its start-up and its median round, and the accuracy."""
-    whole, _, summary = play(scenario, *flags)
+    whole, _, summary = run_once(scenario, *flags)
     seconds, accuracy = summary["seconds"], summary["consumers"]["c1"]["accuracy"]
     return whole, seconds["startup"], statistics.median(seconds["rounds"]), accuracy
 

@@ -3,7 +3,7 @@
 import dataclasses
 from collections.abc import Mapping, Sequence
 
-from fl_nodes.datasets import dealing
+from fl_nodes.datasets import splitting
 from fl_nodes.datasets.catalog import DATASET, Published
 from fl_nodes.settings import DataSettings, Holding, TrainingSettings
 from fl_nodes.specs import file_of
@@ -20,12 +20,12 @@ def check_workload(
     """Fetch the data if need be. Return `training` resolved for it, and all owners' samples."""
     dataset = data.load()
     with blamed_on("data.partition", "choose the sizes"):
-        sizes = dealing.sizes_of(data, seed, owners, holdings)
-    dealing.require_enough(dataset, data, sizes)
+        sizes = splitting.sizes_of(data, seed, owners, holdings)
+    splitting.require_enough(dataset, data, sizes)
     training = training.resolve(dataset)
     if file_of(data.partition):
         with blamed_on("data.partition", "deal"):
-            dealing.deal(dataset, data, seed, owners, holdings)
+            splitting.split(dataset, data, seed, owners, holdings)
     # These trials import torch, so what flowbid's own tests have tried is not tried again.
     on_cpu = training.model_copy(update={"device": "cpu"})
     if not isinstance(DATASET.create(data.dataset), Published):

@@ -40,7 +40,7 @@ def briskly() -> Iterator[None]:
 
 
 def _exit_now(status: int) -> NoReturn:
-    # Spelt out, as importing state.names.PLUGIN would slow --help.
+    # Spelt out, as importing imports.PLUGIN_PREFIX would slow --help.
     plugins = [m for name, m in list(sys.modules.items()) if name.startswith("flowbid_plugin_")]
     for module in plugins:
         vars(module).clear()  # which closes any file that it left open

@@ -157,7 +157,7 @@ def _finish(
     with signals.held(), recorder.writing():
         recorder.add(ended)
         results.add(ended)
-        if len(results.rounds) < results.played:
+        if len(results.rounds) < results.last_round:
             results = folder.read(recorder.path)
         folder.write_results(recorder.path, results)
         if options.report:

@@ -78,7 +78,7 @@ class Market:
         self._settings = settings
         self._stages = settings.stages(self._scenario.training.rounds)
         self._owners = network.owners
-        factory = experiment.cast()
+        factory = experiment.agent_factory()
         self._workload = factory.workload
         self._fingerprint = factory.workload.fingerprint()
         self._shared_state = experiment.shared_state

@@ -84,7 +84,7 @@ class Wake:
 
 
 @dataclass(frozen=True)
-class HangUp:
+class Disconnect:
     """Close the connections with `peer`, which the next overlay may no longer carry."""
 
     peer: str
@@ -104,7 +104,7 @@ class Compute:
 
 
 Input = Start | Received | Computed | Woken | Lost | LinksChanged | Order
-Action = Send | Multicast | HangUp | Compute | Wake | Notice
+Action = Send | Multicast | Disconnect | Compute | Wake | Notice
 
 
 class Agent(Protocol):

@@ -2,11 +2,6 @@
 
 import multiprocessing
 import sys
-import threading
-
-
-class Sentry(threading.Thread):
-    """A thread that only waits for another process to end, and so holds no library's lock."""
 
 
 def make_it_the_default() -> None:

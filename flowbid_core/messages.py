@@ -41,13 +41,13 @@ class Join(Message, frozen=True):
 
 
 class Rejoin(Message, frozen=True):
-    """Host to auctioneer on a new connection, and back: how many messages each has `heard`.
+    """Host to auctioneer on a new connection, and back: how many messages each has `received`.
 
-    A host also says when its agent was `born`, as one that has crashed comes back as another.
+    A host also says when its agent started, as one that has crashed comes back as another.
     """
 
-    heard: int
-    born: float = 0.0
+    received: int
+    started_at: float = 0.0
 
 
 class Listing(Message, frozen=True):

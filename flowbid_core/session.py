@@ -38,11 +38,11 @@ class Session:
     def resume(self, rejoin: Rejoin) -> Iterator[Send]:
         """Take the peer's greeting, and yield the messages that it missed."""
         self.connected = True
-        missed = self._sent - rejoin.heard
+        missed = self._sent - rejoin.received
         if 0 < missed <= len(self._history):
             yield from (Send(self._peer, message) for message in list(self._history)[-missed:])
         else:
-            self._sent = rejoin.heard
+            self._sent = rejoin.received
 
 
 class ReconnectingAgent:

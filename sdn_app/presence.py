@@ -44,7 +44,7 @@ class Presence:
 
     def rejoin(self, host: str, rejoin: Rejoin) -> Iterator[Send]:
         """Answer a host that has opened a new connection."""
-        if host not in self._joined_at or rejoin.born > self._joined_at[host]:
+        if host not in self._joined_at or rejoin.started_at > self._joined_at[host]:
             self.lose(Lost(host, RESTARTED))
             yield Session(host).greeting()  # so that it repeats its first message, which was lost
             return

@@ -115,7 +115,7 @@ def audit_books(run):
 
 def audit_model(run, experiment):
     """The model is, bit for bit, what the accepted updates give when each is added once."""
-    workload = experiment.cast().workload
+    workload = experiment.agent_factory().workload
     codec = workload.codec
     weights = workload.fresh("c1")
     void = {event["round"] for event in run.events("Incident") if event["kind"] == "no_quorum"}

@@ -20,7 +20,7 @@ from fl_nodes.workload import Workload
 from flowbid_core.agents import (
     Action,
     Compute,
-    HangUp,
+    Disconnect,
     Input,
     Lost,
     Multicast,
@@ -152,7 +152,7 @@ class Federation:
         """Hang up, and report the round."""
         round = self._round
         assert round.ended is not None
-        yield from map(HangUp, round.hired)
+        yield from map(Disconnect, round.hired)
         if not self.quorate:
             detail = f"{len(round.winners)} of {len(round.hired)} winners delivered"
             yield Incident("no_quorum", self._name, detail)
@@ -267,7 +267,7 @@ class Federation:
     def _remove_winners(self, owners: Collection[str]) -> Iterator[Action]:
         for owner in [owner for owner in self._round.winners if owner in owners]:
             del self._round.winners[owner]
-            yield HangUp(owner)
+            yield Disconnect(owner)
             yield Incident("dropped", owner, self._round.gone[owner])
 
     def _give_up_waiting(self, now: float) -> Iterator[Action]:

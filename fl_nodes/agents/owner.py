@@ -22,7 +22,7 @@ from flowbid_core.agents import (
     Action,
     Compute,
     Computed,
-    HangUp,
+    Disconnect,
     Input,
     Lost,
     Received,
@@ -157,9 +157,9 @@ class Owner:
         yield Checkpoint(self._name, state.dump(self))
         yield Send(AUCTIONEER, Receipt(result.round))
 
-    def _enter(self, number: int, keeping: str | None = None) -> Iterator[HangUp]:
+    def _enter(self, number: int, keeping: str | None = None) -> Iterator[Disconnect]:
         if number != self._round.number:
-            yield from map(HangUp, self._round.peers - {keeping})
+            yield from map(Disconnect, self._round.peers - {keeping})
             self._round = _Assignment(number)
 
     def _take_on(self, received: Received, model: GlobalModel, now: float) -> Iterator[Action]:
@@ -171,7 +171,7 @@ class Owner:
             return
         if (weights := self._workload.unpack(model)) is None:
             yield received.refused_by(self._name, "has weights of another shape, or not finite")
-            yield HangUp(sender)
+            yield Disconnect(sender)
             return
         yield from self._enter(model.round, keeping=sender)
         round = self._round

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fl_nodes.datasets.dataset import Dataset, Selection
-from fl_nodes.datasets.dealing import deal
+from fl_nodes.datasets.splitting import split
 from fl_nodes.settings import DataSettings, Holding
 from fl_nodes.training.inputs import Preprocessor
 from flowbid_core.messages import Listing
@@ -25,7 +25,7 @@ class PartitionedData:
         holdings: Mapping[str, Holding],
         preprocessor: Preprocessor,
     ) -> None:
-        validation, self.shards = deal(dataset, settings, seed, owners, holdings)
+        validation, self.shards = split(dataset, settings, seed, owners, holdings)
         self._classes = dataset.classes
         # Only what some owner holds is kept, and that once, however many owners hold it.
         is_held = np.bincount(np.concatenate([s.indices for s in self.shards.values()])) > 0

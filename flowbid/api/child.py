@@ -7,12 +7,12 @@ import json
 import os
 import signal
 import sys
+import threading
 import time
 from pathlib import Path
 
 from flowbid import exiting, signals
 from flowbid_core.errors import InputError, RunError, blame
-from flowbid_core.forking import Sentry
 
 
 def main(job_file: Path, failure: Path) -> int:
@@ -23,7 +23,7 @@ def main(job_file: Path, failure: Path) -> int:
     signals.raise_on_termination()
     caller_pipe = os.dup(0)
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-    Sentry(target=_stop_with_caller, args=[caller_pipe], daemon=True).start()
+    threading.Thread(target=_stop_with_caller, args=[caller_pipe], daemon=True).start()
     try:
         from flowbid import launch
         from flowbid.scenario import loader

@@ -27,7 +27,7 @@ class Run:
 
     def __repr__(self) -> str:
         status, backend = self.summary["status"], self.summary["backend"]
-        return f"<Run {self.folder}: {status}, {self._results.played} rounds, {backend}>"
+        return f"<Run {self.folder}: {status}, {self._results.last_round} rounds, {backend}>"
 
     @functools.cached_property
     def rounds(self) -> pd.DataFrame:
@@ -56,7 +56,7 @@ class Run:
         rows = (
             (event.round, event.host, *figure)
             for event in events
-            if isinstance(event, Logged) and event.round <= self._results.played
+            if isinstance(event, Logged) and event.round <= self._results.last_round
             for figure in event.figures.items()
         )
         return _frame(("round", "host", "name", "value"), rows)

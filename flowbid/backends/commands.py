@@ -68,8 +68,8 @@ class Commands(cmd.Cmd):
     def do_overlay(self, _line: str) -> None:
         """Show the overlays that are up: each winner, and its route from its consumer."""
         if round := self._last_round():
-            for share in round.shares.values():
-                tables.console().print(views.overlay(share.overlay, self.driver.network))
+            for part in round.parts.values():
+                tables.console().print(views.overlay(part.overlay, self.driver.network))
 
     def do_cost(self, _line: str) -> None:
         """Show what rounds have cost, beside its prediction."""

@@ -86,7 +86,7 @@ class Driver:
 
     def step(self) -> None:
         backend = self.backend
-        number = self.results.played + 1
+        number = self.results.last_round + 1
         began = time.monotonic()
         backend.timeline.begin(number)
         self.injector.inject_round(number, backend.begin(number))

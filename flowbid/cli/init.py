@@ -32,7 +32,7 @@ def init(
         raise InputError(f"a scenario's name ends in .yaml, and {file} does not")
     loader.load(start)  # to refuse a bad one
     source, values = loader.read(start, loader.BUILT_IN, "scenario")
-    values = loader.anchored(values or {}, source.absolute().parent)
+    values = loader.with_paths_from(values or {}, source.absolute().parent)
     try:
         file.parent.mkdir(parents=True, exist_ok=True)
         with file.open("x", encoding="utf-8") as out:

@@ -42,7 +42,7 @@ def parts(subject: Subject) -> Iterator[Chart | Table]:
 
 def _marks(subject: Subject) -> Iterator[_Mark]:
     for round in subject.results.rounds:
-        lengths = (share.model.seconds for share in round.shares.values())
+        lengths = (part.model.seconds for part in round.parts.values())
         length = max(*lengths, *(incident.seconds for incident in round.incidents), 1e-9)
         for incident in round.incidents:
             at = round.number + 0.8 * (incident.seconds / length - 0.5)

@@ -154,7 +154,7 @@ def _sales(subject: Subject, opening: Round, sold: SessionSold) -> list[_Sale]:
     for lot, sale in enumerate(sold.sales, start=1):
         if (winner := sale.winner) and (price := sale.price) is not None:
             spent[winner] += price
-            utility = utilities_of(opening.shares[winner]).get(sale.owner)
+            utility = utilities_of(opening.parts[winner]).get(sale.owner)
             label, bid = subject.labels[winner], sale.bids[winner]
             sales.append(_Sale(lot, sale.owner, label, bid, price, utility, spent[winner]))
     return sales

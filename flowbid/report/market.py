@@ -31,15 +31,15 @@ class MarketReport:
 
     def sum_up(self, round: Round) -> list[str]:
         """Return the market's words for a round's line beside the slider."""
-        (share,) = round.shares.values()
-        words = [f"{share.accepted:,} accepted", f"paid {share.paid:,.1f}"]
-        if score := share.model.score:
+        (part,) = round.parts.values()
+        words = [f"{part.accepted:,} accepted", f"paid {part.paid:,.1f}"]
+        if score := part.model.score:
             words.append(f"accuracy {score.accuracy:.1%}")
         return words
 
-    def winners(self, share: ConsumerRound) -> dict[str, str]:
+    def winners(self, part: ConsumerRound) -> dict[str, str]:
         """Return the name under which the map shows each winner."""
-        return dict.fromkeys(share.hired, self.subject.labels[share.consumer])
+        return dict.fromkeys(part.hired, self.subject.labels[part.consumer])
 
     def winner_colours(self, field: str) -> Spec:
         return plots.colours(field, self.subject.labels.values())

@@ -87,7 +87,7 @@ def _facts(subject: Subject) -> Iterator[Fact]:
         yield Fact(
             f"{max(scores):.1%}", "best accuracy" if len(scores) > 1 else "accuracy", "measured"
         )
-    paid = sum(share.paid for round in results.scored for share in round.shares.values())
+    paid = sum(part.paid for round in results.scored for part in round.parts.values())
     yield Fact(f"{paid:,.0f}", "paid", "after the warm-up" if results.rounds[0].warmup else "")
     link_bytes = sum(r.predicted_link_bytes if r.link_bytes is None else r.link_bytes for r in rows)
     yield Fact(format_bytes(link_bytes), "link bytes", subject.source)
@@ -98,16 +98,16 @@ def _facts(subject: Subject) -> Iterator[Fact]:
 
 
 def _in_a_line(market: MarketReport, round: Round) -> str:
-    shares = round.shares.values()
-    words = [f"{sum(len(share.hired) for share in shares):,} winners"]
-    if dropped := sum(len(share.dropped) for share in shares):
+    parts = round.parts.values()
+    words = [f"{sum(len(part.hired) for part in parts):,} winners"]
+    if dropped := sum(len(part.dropped) for part in parts):
         words.append(f"{dropped:,} dropped")
     if round.session:
         words.insert(0, f"session {round.session.number}{' (warm-up)' if round.warmup else ''}")
     words += market.sum_up(round)
-    moved = sum(s.measured_link_bytes if s.measured else s.predicted_link_bytes for s in shares)
+    moved = sum(s.measured_link_bytes if s.measured else s.predicted_link_bytes for s in parts)
     words.append(f"{format_bytes(moved)} {market.subject.source}")
-    words.append(f"{sum(share.overlay.flow_entries for share in shares):,} flow entries")
+    words.append(f"{sum(part.overlay.flow_entries for part in parts):,} flow entries")
     return " · ".join(words)
 
 

@@ -124,10 +124,10 @@ def _damage(
 
 
 def _loads(round: Round) -> Iterator[tuple[str, Hop, int]]:
-    for share in round.shares.values():
-        for link in share.cost.links:
-            if load := link.measured if share.measured else link.predicted:
-                yield share.consumer, (link.source, link.target), load
+    for part in round.parts.values():
+        for link in part.cost.links:
+            if load := link.measured if part.measured else link.predicted:
+                yield part.consumer, (link.source, link.target), load
 
 
 def _winners(
@@ -136,8 +136,8 @@ def _winners(
     """Count a winner that has no place of its own at its switch."""
     assert subject.network
     hosts = subject.network.hosts
-    for consumer, share in round.shares.items():
-        kinds = report_of(subject).winners(share)
+    for consumer, part in round.parts.items():
+        kinds = report_of(subject).winners(part)
         counts = Counter((o if o in placed else hosts[o].switch, kind) for o, kind in kinds.items())
         yield from ((node, consumer, kind, count) for (node, kind), count in counts.most_common())
 

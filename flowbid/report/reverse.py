@@ -27,8 +27,8 @@ class ReverseReport(MarketReport):
         yield _bids(self.subject)
         yield from super().auctions()
 
-    def winners(self, share: ConsumerRound) -> dict[str, str]:
-        return _outcomes(share)
+    def winners(self, part: ConsumerRound) -> dict[str, str]:
+        return _outcomes(part)
 
     def winner_colours(self, field: str) -> Spec:
         return _colours(self.subject, field, always={"accepted"})
@@ -37,17 +37,17 @@ class ReverseReport(MarketReport):
         return None
 
 
-def _outcomes(share: ConsumerRound) -> dict[str, str]:
+def _outcomes(part: ConsumerRound) -> dict[str, str]:
     """Say what came of each winning bid."""
     return {
         o.bid.owner: "caught" if o.caught else "accepted" if o.accepted else "rejected"
-        for o in share.events.get(ModelsJudged).outcomes
-    } | dict.fromkeys(share.dropped, "dropped")
+        for o in part.events.get(ModelsJudged).outcomes
+    } | dict.fromkeys(part.dropped, "dropped")
 
 
 def _colours(subject: Subject, field: str, always: set[str]) -> Spec:
     """Colour the outcomes that this run has seen."""
-    seen = {outcome for share in subject.results.shares for outcome in _outcomes(share).values()}
+    seen = {outcome for part in subject.results.parts for outcome in _outcomes(part).values()}
     shown = [outcome for outcome in _COLOURS if outcome in seen | always]
     return plots.colours(field, shown, [_COLOURS[outcome] for outcome in shown])
 
@@ -55,7 +55,7 @@ def _colours(subject: Subject, field: str, always: set[str]) -> Spec:
 def _bids(subject: Subject) -> Chart:
     frames = {round.number: {"rows": _bid_rows(round)} for round in subject.stops}
     rank = plots.count("Bids, winners first, then by score", zero=False)
-    most = max(share.hiring.bids or 0 for share in subject.results.shares)
+    most = max(part.hiring.bids or 0 for part in subject.results.parts)
     place = {
         "x": rank.across("rank", domain=[1, max(most, 2)]),
         "tooltip": tips(
@@ -93,9 +93,9 @@ def _bids(subject: Subject) -> Chart:
 
 
 def _bid_rows(round: Round) -> Data:
-    (share,) = round.shares.values()
-    known = _outcomes(share)
-    bids = sorted(bid_rows(share), key=lambda b: (b.owner not in known, -(b.score or 0)))
+    (part,) = round.parts.values()
+    known = _outcomes(part)
+    bids = sorted(bid_rows(part), key=lambda b: (b.owner not in known, -(b.score or 0)))
     ranked = list(enumerate(bids, start=1))
     won, lost = ranked[: len(known)], ranked[len(known) :]
     rows = (

@@ -64,7 +64,7 @@ class Subject:
         rounds = self.results.rounds
         if self.only_round:
             return [round for round in rounds if round.number == self.only_round]
-        links = sum(len(share.cost.links) for share in self.results.shares)
+        links = sum(len(part.cost.links) for part in self.results.parts)
         rows = links + sum(min(len(round.owners), 2 * MOST_BIDS) for round in rounds)
         return plots.thinned(rounds, max(2, len(rounds) * _MOST_ROWS // max(rows, 1)))
 

@@ -85,40 +85,40 @@ class IncidentRow(NamedTuple):
 def round_rows(results: Results) -> Iterator[RoundRow]:
     measured = results.measured
     for round in results.rounds:
-        for share in round.shares.values():
-            score, cost = share.model.score, share.cost
+        for part in round.parts.values():
+            score, cost = part.model.score, part.cost
             yield RoundRow(
                 round=round.number,
-                consumer=share.consumer,
+                consumer=part.consumer,
                 session=round.session_number,
-                bids=share.hiring.bids,
-                winners=len(share.hired),
-                dropped=len(share.dropped),
-                accepted=share.accepted,
-                samples=share.hiring.samples,
-                threshold=share.hiring.threshold,
+                bids=part.hiring.bids,
+                winners=len(part.hired),
+                dropped=len(part.dropped),
+                accepted=part.accepted,
+                samples=part.hiring.samples,
+                threshold=part.hiring.threshold,
                 quality=score.quality if score else None,
                 accuracy=score.accuracy if score else None,
-                expected_rounds=share.hiring.expected_rounds,
-                paid=share.paid,
-                link_bytes=share.measured_link_bytes if measured else None,
-                predicted_link_bytes=share.predicted_link_bytes,
+                expected_rounds=part.hiring.expected_rounds,
+                paid=part.paid,
+                link_bytes=part.measured_link_bytes if measured else None,
+                predicted_link_bytes=part.predicted_link_bytes,
                 control_bytes=cost.control_bytes if measured else None,
                 predicted_control_bytes=None if measured else cost.control_bytes,
                 background_bytes=cost.background_bytes if measured else None,
                 predicted_background_bytes=cost.predicted_background_bytes,
-                flow_entries=share.overlay.flow_entries,
-                group_entries=share.overlay.group_entries,
-                flow_mods=share.flow_mods,
-                reroutes=sum(install.cause in ("load", "failure") for install in share.installs),
-                setup_seconds=share.setup_seconds,
-                transfer_seconds=share.transfer_seconds if measured else None,
-                limited_by=share.limited_by,
+                flow_entries=part.overlay.flow_entries,
+                group_entries=part.overlay.group_entries,
+                flow_mods=part.flow_mods,
+                reroutes=sum(install.cause in ("load", "failure") for install in part.installs),
+                setup_seconds=part.setup_seconds,
+                transfer_seconds=part.transfer_seconds if measured else None,
+                limited_by=part.limited_by,
                 predicted_transfer_seconds=cost.predicted_transfer_seconds,
-                cpu_seconds=share.cpu_seconds,
-                modelled_joules=share.joules,
-                modelled_compute_seconds=share.compute_seconds,
-                clock_seconds=share.clock,
+                cpu_seconds=part.cpu_seconds,
+                modelled_joules=part.joules,
+                modelled_compute_seconds=part.compute_seconds,
+                clock_seconds=part.clock,
                 wall_seconds=round.wall_seconds,
             )
 
@@ -132,7 +132,7 @@ def owner_rows(results: Results) -> Iterator[OwnerRow]:
 
 
 def link_rows(results: Results) -> Iterator[LinkRow]:
-    for cost in (share.cost for share in results.shares):
+    for cost in (part.cost for part in results.parts):
         for link in cost.links:
             yield LinkRow(
                 cost.round, cost.consumer, link.source, link.target, link.measured, link.predicted
@@ -156,9 +156,9 @@ def tables(results: Results) -> Tables:
 
 
 def summary(results: Results) -> dict[str, object]:
-    shares, ended, network = results.shares, results.ended, results.network
-    link_bytes = sum(share.measured_link_bytes for share in shares)
-    entries = (sum(s.overlay.flow_entries for s in r.shares.values()) for r in results.rounds)
+    parts, ended, network = results.parts, results.ended, results.network
+    link_bytes = sum(part.measured_link_bytes for part in parts)
+    entries = (sum(s.overlay.flow_entries for s in r.parts.values()) for r in results.rounds)
     return {
         "format": FORMAT,
         "status": ended.status if ended else "stopped",
@@ -173,13 +173,13 @@ def summary(results: Results) -> dict[str, object]:
         "overlay": {
             "measured": results.measured,
             "link_bytes": link_bytes if results.measured else None,
-            "predicted_link_bytes": sum(share.predicted_link_bytes for share in shares),
-            "control_bytes": sum(share.cost.control_bytes for share in shares),
-            "background_bytes": sum(share.cost.background_bytes for share in shares),
-            "transfer_seconds": sum(share.transfer_seconds for share in shares),
-            "limited_by": slowest_part(shares),
+            "predicted_link_bytes": sum(part.predicted_link_bytes for part in parts),
+            "control_bytes": sum(part.cost.control_bytes for part in parts),
+            "background_bytes": sum(part.cost.background_bytes for part in parts),
+            "transfer_seconds": sum(part.transfer_seconds for part in parts),
+            "limited_by": slowest_part(parts),
             "peak_flow_entries": max(entries, default=0),
-            "flow_mods": sum(share.flow_mods for share in shares),
+            "flow_mods": sum(part.flow_mods for part in parts),
         },
         "seconds": {
             "startup": network and network.seconds,
@@ -191,13 +191,13 @@ def summary(results: Results) -> dict[str, object]:
 
 def _consumer(results: Results, name: str) -> dict[str, object]:
     score = results.score_of(name)
-    reached = any(share.model.target_reached for share in results.shares)
+    reached = any(part.model.target_reached for part in results.parts)
     return {
         "bidder": results.market.bidders.get(name),
         "rounds": len(results.scored),
         "accuracy": score and score.accuracy,
         "target_reached": reached if results.started.target_quality else None,
-        "spent": sum((round.shares[name].paid for round in results.scored), 0.0),
+        "spent": sum((round.parts[name].paid for round in results.scored), 0.0),
         "revenue": None,
         "roi": None,
         "model_sha256": score and score.model_sha256,

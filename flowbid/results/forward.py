@@ -109,8 +109,8 @@ class ForwardResults(MarketResults):
         for _, session in itertools.groupby(self.results.scored, lambda round: round.session):
             rounds = list(session)
             prices = {sale.owner: sale.price for sale in rounds[0].events.get(SessionSold).sales}
-            booked = [own.shares[consumer].booked.payments for own in rounds]
-            for owner, utility in utilities_of(rounds[0].shares[consumer]).items():
+            booked = [own.parts[consumer].booked.payments for own in rounds]
+            for owner, utility in utilities_of(rounds[0].parts[consumer]).items():
                 # One that left early counts by the share of its price that it earned.
                 paid = round(sum(payments.get(owner, 0.0) for payments in booked))
                 earned = paid / (prices[owner] or 1)
@@ -121,8 +121,8 @@ class ForwardResults(MarketResults):
         results = self.results
         for consumer, label in self.bidders.items():
             totals, score = self.totals_of(consumer), results.score_of(consumer)
-            shares = [round.shares[consumer] for round in results.scored]
-            measured = sum(share.measured_link_bytes for share in shares)
+            parts = [round.parts[consumer] for round in results.scored]
+            measured = sum(part.measured_link_bytes for part in parts)
             yield ConsumerRow(
                 consumer=consumer,
                 bidder=label,
@@ -135,15 +135,15 @@ class ForwardResults(MarketResults):
                 price_per_1000_samples=totals.price_per_1000_samples,
                 accuracy=score.accuracy if score else None,
                 link_bytes=measured if results.measured else None,
-                predicted_link_bytes=sum(share.predicted_link_bytes for share in shares),
-                flow_mods=sum(share.flow_mods for share in shares),
+                predicted_link_bytes=sum(part.predicted_link_bytes for part in parts),
+                flow_mods=sum(part.flow_mods for part in parts),
                 faults=sum(fault.times for fault in self.faults if fault.consumer == consumer),
             )
 
     def _bid_rows(self) -> Iterator[BidRow]:
         for round, sold in auctions(self.results.rounds):
             for lot, sale in enumerate(sold.sales, start=1):
-                for consumer, share in round.shares.items():
+                for consumer, part in round.parts.items():
                     won = sale.winner == consumer
                     yield BidRow(
                         session=sold.session,
@@ -154,7 +154,7 @@ class ForwardResults(MarketResults):
                         bid=sale.bids.get(consumer),
                         won=won,
                         price=sale.price if won else None,
-                        utility=utilities_of(share).get(sale.owner) if won else None,
+                        utility=utilities_of(part).get(sale.owner) if won else None,
                     )
 
 
@@ -163,6 +163,6 @@ def auctions(rounds: list[Round]) -> list[tuple[Round, SessionSold]]:
     return [(round, sold) for round in rounds if (sold := round.events.find(SessionSold))]
 
 
-def utilities_of(share: ConsumerRound) -> dict[str, float]:
-    measured = share.events.find(UtilitiesMeasured)
+def utilities_of(part: ConsumerRound) -> dict[str, float]:
+    measured = part.events.find(UtilitiesMeasured)
     return measured.utilities if measured else {}

@@ -48,7 +48,7 @@ class MarketResults:
     def utility_of(self, consumer: str) -> float:
         results = self.results
         score = results.score_of(consumer)
-        paid = sum(round.shares[consumer].paid for round in results.rounds)
+        paid = sum(round.parts[consumer].paid for round in results.rounds)
         return consumer_utility(results.started.value, score.quality if score else 0.0, paid)
 
     def why_none_hired(self, consumer: str) -> str:

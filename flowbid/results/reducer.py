@@ -61,13 +61,13 @@ class Results:
         return self.started.backend == "mininet"
 
     @property
-    def played(self) -> int:
+    def last_round(self) -> int:
         return self.rounds[-1].number if self.rounds else 0
 
     @property
     def complete(self) -> bool:
-        last = (share for round in self.rounds[-1:] for share in round.shares.values())
-        return any(share.ends_run for share in last) or self.played >= self.started.rounds
+        last = (part for round in self.rounds[-1:] for part in round.parts.values())
+        return any(part.ends_run for part in last) or self.last_round >= self.started.rounds
 
     @property
     def scored(self) -> list[Round]:
@@ -75,15 +75,15 @@ class Results:
         return [round for round in self.rounds if not round.warmup]
 
     @property
-    def shares(self) -> list[ConsumerRound]:
-        return [share for round in self.rounds for share in round.shares.values()]
+    def parts(self) -> list[ConsumerRound]:
+        return [part for round in self.rounds for part in round.parts.values()]
 
     @property
     def incidents(self) -> list[Incident]:
         return [incident for round in self.rounds for incident in round.incidents]
 
     def score_of(self, consumer: str) -> Score | None:
-        return self.rounds[-1].shares[consumer].model.score if self.rounds else None
+        return self.rounds[-1].parts[consumer].model.score if self.rounds else None
 
     def add(self, event: object) -> None:
         match event:
@@ -95,9 +95,9 @@ class Results:
             case Incident():
                 self._incidents.append(event)
             # Between rounds an overlay may be rerouted, and a straggler may hear of an old one.
-            case OverlayInstalled(round) if round > self.played:
+            case OverlayInstalled(round) if round > self.last_round:
                 self._installs.setdefault(event.consumer, []).append(event)
-            case (OwnerSettled() as books) | WorkBegun(books) if books.round > self.played:
+            case (OwnerSettled() as books) | WorkBegun(books) if books.round > self.last_round:
                 self._owners[books.owner] = books
             case RoundEnded():
                 self._end_round(event)
@@ -115,7 +115,7 @@ class Results:
         events = MarketEvents(self._market_events)
         round = Round(
             number=ended.round,
-            shares={c: self._part_of(c, ended.round, events.of(c)) for c in self.started.consumers},
+            parts={c: self._part_of(c, ended.round, events.of(c)) for c in self.started.consumers},
             owners=sorted(self._owners.values(), key=lambda books: int(books.owner[1:])),
             events=events,
             session=self.market.session,
@@ -146,6 +146,6 @@ class Results:
             events=events,
             hiring=self.market.hiring(events, booked, model),
             winners=[self._owners[owner] for owner in booked.payments if owner in self._owners],
-            clock_before=0.0 if fresh_model else self.rounds[-1].shares[consumer].clock,
+            clock_before=0.0 if fresh_model else self.rounds[-1].parts[consumer].clock,
             disturbed=any(i.kind not in ("leave", "join", "returned") for i in self._incidents),
         )

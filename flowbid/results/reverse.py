@@ -40,11 +40,11 @@ class ReverseResults(MarketResults):
         )
 
     def tables(self) -> Tables:
-        bids = (row for share in self.results.shares for row in bid_rows(share))
+        bids = (row for part in self.results.parts for row in bid_rows(part))
         return {"auctions.csv": (AuctionRow._fields, bids)}
 
     def why_none_hired(self, consumer: str) -> str:
-        auctions = (share.events.get(AuctionCleared) for share in self.results.shares)
+        auctions = (part.events.get(AuctionCleared) for part in self.results.parts)
         if prices := [bid.price for auction in auctions for bid in auction.bids]:
             return (
                 "the mechanism hired none of the bids, of which the lowest was "
@@ -60,14 +60,14 @@ class ReverseResults(MarketResults):
         )
 
 
-def bid_rows(share: ConsumerRound) -> Iterator[AuctionRow]:
-    auction, judged = share.events.get(AuctionCleared), share.events.get(ModelsJudged)
+def bid_rows(part: ConsumerRound) -> Iterator[AuctionRow]:
+    auction, judged = part.events.get(AuctionCleared), part.events.get(ModelsJudged)
     outcomes = {outcome.bid.owner: outcome for outcome in judged.outcomes}
     for bid in auction.bids:
         outcome = outcomes.get(bid.owner)
         yield AuctionRow(
             round=auction.round,
-            consumer=share.consumer,
+            consumer=part.consumer,
             owner=bid.owner,
             samples=bid.samples,
             price=bid.price,
@@ -77,5 +77,5 @@ def bid_rows(share: ConsumerRound) -> Iterator[AuctionRow]:
             delivered=outcome.delivered if outcome else None,
             accepted=outcome.accepted if outcome else None,
             caught=outcome.caught if outcome else None,
-            payment=share.booked.payments.get(bid.owner, 0.0),
+            payment=part.booked.payments.get(bid.owner, 0.0),
         )

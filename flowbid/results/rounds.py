@@ -165,9 +165,9 @@ class ConsumerRound:
         return self.clock_before + max(self.transfer_seconds + self.compute_seconds, waited)
 
 
-def slowest_part(shares: Iterable[ConsumerRound]) -> str | None:
+def slowest_part(parts: Iterable[ConsumerRound]) -> str | None:
     """Return what limited a sum of transfers, which is the links only if they limited each."""
-    return worst_of({share.limited_by for share in shares})
+    return worst_of({part.limited_by for part in parts})
 
 
 def worst_of(limits: Collection[str | None]) -> str | None:
@@ -177,7 +177,7 @@ def worst_of(limits: Collection[str | None]) -> str | None:
 @dataclass(frozen=True)
 class Round:
     number: int
-    shares: dict[str, ConsumerRound]
+    parts: dict[str, ConsumerRound]
     owners: list[OwnerSettled]
     events: MarketEvents
     session: Session | None

@@ -24,26 +24,26 @@ def target_rows(results: Results) -> Iterator[TargetRow]:
     """Each session starts a fresh model, so each has rows of its own."""
     models: dict[tuple[str, int | None], list[ConsumerRound]] = {}
     for round in results.scored:
-        for consumer, share in round.shares.items():
-            models.setdefault((consumer, round.session_number), []).append(share)
-    for (consumer, session), shares in models.items():
+        for consumer, part in round.parts.items():
+            models.setdefault((consumer, round.session_number), []).append(part)
+    for (consumer, session), parts in models.items():
         for target in results.started.targets:
             row = TargetRow(consumer, session, target)
-            if taken := _until(target, shares):
-                measured = sum(share.measured_link_bytes for share in taken)
+            if taken := _until(target, parts):
+                measured = sum(part.measured_link_bytes for part in taken)
                 row = row._replace(
                     rounds=len(taken),
                     clock_seconds=taken[-1].clock,
                     limited_by=slowest_part(taken),
                     link_bytes=measured if results.measured else None,
-                    predicted_link_bytes=sum(share.predicted_link_bytes for share in taken),
-                    paid=sum(share.paid for share in taken),
+                    predicted_link_bytes=sum(part.predicted_link_bytes for part in taken),
+                    paid=sum(part.paid for part in taken),
                 )
             yield row
 
 
-def _until(target: float, shares: Sequence[ConsumerRound]) -> Sequence[ConsumerRound]:
-    for count, share in enumerate(shares, start=1):
-        if share.model.score and share.model.score.accuracy >= target:
-            return shares[:count]
+def _until(target: float, parts: Sequence[ConsumerRound]) -> Sequence[ConsumerRound]:
+    for count, part in enumerate(parts, start=1):
+        if part.model.score and part.model.score.accuracy >= target:
+            return parts[:count]
     return ()

@@ -21,22 +21,22 @@ def reason(results: Results, consumer: str) -> str | None:
         for round in rounds
         if any((i.kind, i.subject) == ("no_quorum", consumer) for i in round.incidents)
     }
-    shares = [round.shares[consumer] for round in rounds]
-    if not rounds or any(r.shares[consumer].accepted for r in rounds if r.number not in short):
+    parts = [round.parts[consumer] for round in rounds]
+    if not rounds or any(r.parts[consumer].accepted for r in rounds if r.number not in short):
         return None
-    if any(share.hired for share in shares):
-        return _none_accepted(results, shares)
+    if any(part.hired for part in parts):
+        return _none_accepted(results, parts)
     return results.market.why_none_hired(consumer)
 
 
-def _none_accepted(results: Results, shares: list[ConsumerRound]) -> str:
-    hired = {owner for share in shares for owner in share.hired}
+def _none_accepted(results: Results, parts: list[ConsumerRound]) -> str:
+    hired = {owner for part in parts for owner in part.hired}
     incidents = (i for round in results.scored for i in round.incidents)
     outcomes = Counter(
         f"dropped, as {i.detail}" for i in incidents if i.kind == "dropped" and i.subject in hired
     )
-    outcomes.update(f"caught on {lie}" for share in shares for lie in share.hiring.caught.values())
-    outcomes["accepted, but too few for training.quorum"] = sum(share.accepted for share in shares)
+    outcomes.update(f"caught on {lie}" for part in parts for lie in part.hiring.caught.values())
+    outcomes["accepted, but too few for training.quorum"] = sum(part.accepted for part in parts)
     told = "; ".join(f"{count:,} {fate}" for fate, count in (+outcomes).most_common())
     hint = "; if training diverged, lower training.learning_rate" if _NOT_FINITE in told else ""
-    return f"of {sum(len(share.hired) for share in shares):,} local models, {told}{hint}"
+    return f"of {sum(len(part.hired) for part in parts):,} local models, {told}{hint}"

@@ -32,7 +32,7 @@ def of_groups(results: Results) -> dict[str, dict[str, float]]:
     for round in results.scored:
         for settled in round.owners:
             groups[settled.group].append(settled)
-    caught = Counter(owner for share in results.shares for owner in share.hiring.caught)
+    caught = Counter(owner for part in results.parts for owner in part.hiring.caught)
     return {label: _of_group(books, caught) for label, books in groups.items()}
 
 

@@ -40,7 +40,7 @@ def load(name: str, overrides: Iterable[str] = ()) -> Scenario:
         raise InputError(f"{name} has no settings; for the defaults, write `seed: 0` in it")
     if not isinstance(values, dict):
         raise InputError(f"{name} is not a scenario; it should hold keys such as `seed: 0`")
-    values = anchored(values, path.parent)  # the paths of --set start at the working folder
+    values = with_paths_from(values, path.parent)  # the paths of --set start at the working folder
     for override in overrides:
         _override(values, override)
     return validate(Scenario, values)
@@ -65,12 +65,12 @@ def dump(scenario: Scenario) -> str:
     return yaml_text.dump(scenario.model_dump(mode="json"))
 
 
-def anchored(value: Any, folder: Path, heading: object = "", key: object = "") -> Any:
+def with_paths_from(value: Any, folder: Path, heading: object = "", key: object = "") -> Any:
     """Return the value of `heading.key` with its paths starting at `folder`, their file's."""
     if isinstance(value, dict):
-        return {name: anchored(own, folder, key, name) for name, own in value.items()}
+        return {name: with_paths_from(own, folder, key, name) for name, own in value.items()}
     if isinstance(value, list):
-        return [anchored(item, folder, heading, key) for item in value]
+        return [with_paths_from(item, folder, heading, key) for item in value]
     if isinstance(value, str) and (
         (heading, key) in _PATHS or (key in _NAMING_FILES and _FILE.fullmatch(value))
     ):

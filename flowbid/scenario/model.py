@@ -119,7 +119,7 @@ class Experiment:
         queued = IN_FLIGHT_BYTES * len(self.network.consumers) if s.network.multicast else 0
         return min(s.timeouts.reply + math.floor(8 * queued / slowest), _LONGEST_TIMEOUT)
 
-    def cast(self) -> AgentFactory:
+    def agent_factory(self) -> AgentFactory:
         """Import torch and load the data, to make the hosts' agents."""
         from fl_nodes.agents.factory import AgentFactory
 

@@ -11,7 +11,7 @@ from pydantic import Field, field_validator
 from flowbid.scenario import loader, yaml_text
 from flowbid.sweep.grid import MOST_RUNS, Axis, Settings, Sweep, as_yaml, axis_of, label_of
 from flowbid_core.errors import InputError, suggest
-from flowbid_core.reading.spelling import Doubtful
+from flowbid_core.reading.spelling import AmbiguousNumber
 from flowbid_core.settings import Section, Several, validate
 
 BUILT_IN = {file.stem: file for file in sorted(Path(__file__).parents[1].glob("sweeps/*.yaml"))}
@@ -89,7 +89,7 @@ def _parse(text: str, source: str) -> object:
 
 def _refuse_ambiguous(value: object, source: str) -> None:
     """A cell's settings are written anew, so its scenario would not see how they were spelt."""
-    if isinstance(value, Doubtful):
+    if isinstance(value, AmbiguousNumber):
         raise InputError(f"{source}: {value.question}")
     if isinstance(value, dict | list):
         for own in value.values() if isinstance(value, dict) else value:
@@ -124,11 +124,11 @@ def _narrow(name: str, axis: Axis, given: object) -> Axis:
 
 def _anchored(settings: Settings, home: Path) -> Settings:
     """Make the paths in these settings start at `home`, as those of a scenario file do."""
-    anchored = {}
+    with_paths_from = {}
     for key, value in settings.items():
         *_, heading, last = f".{key}".split(".")
-        anchored[str(key)] = loader.anchored(value, home, heading, last)
-    return anchored
+        with_paths_from[str(key)] = loader.with_paths_from(value, home, heading, last)
+    return with_paths_from
 
 
 def _split(flag: str, given: str) -> tuple[str, str]:

@@ -8,6 +8,7 @@ import os
 import signal
 import socket
 import sys
+import threading
 import time
 from multiprocessing.connection import Connection
 from pathlib import Path
@@ -18,7 +19,6 @@ from flowbid.storage import code
 from flowbid.sweep.job import SweepJob
 from flowbid_core import cores
 from flowbid_core.errors import InputError, RunError, describe, describe_exit
-from flowbid_core.forking import Sentry
 from flowbid_core.settings import validate
 
 LOG = "output.log"
@@ -79,7 +79,7 @@ def _work(job: SweepJob, out: Path, home: Path, core_count: int, causes: Connect
     cause = ""
     # The sweep decides what Ctrl-C means. A handler, unlike SIG_IGN, is not inherited.
     signal.signal(signal.SIGINT, lambda *_: None)
-    Sentry(target=_end_with_parent, daemon=True).start()
+    threading.Thread(target=_end_with_parent, daemon=True).start()
     cores.limit(core_count)
     try:
         with (out / LOG).open("ab") as log:

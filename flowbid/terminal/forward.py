@@ -29,8 +29,8 @@ class ForwardTerminal(MarketTerminal):
         return iter(())  # one line for each consumer in each round would be too many
 
     def on_round(self, round: Round) -> Iterator[str]:
-        terms, shares = self._market.terms, round.shares.values()
-        links = views.link_bytes(shares)
+        terms, parts = self._market.terms, round.parts.values()
+        links = views.link_bytes(parts)
         if sold := round.events.find(SessionSold):
             prices = [sale.price for sale in sold.sales if sale.price is not None]
             sales = f"{len(prices)} of {len(sold.sales)} owners sold for {sum(prices):,}"
@@ -38,7 +38,7 @@ class ForwardTerminal(MarketTerminal):
                 yield f"Warm-up {sold.session} of {terms.warmup_sessions}: {sales}; {links}"
                 return
             yield f"\nSession {sold.session - terms.warmup_sessions} of {terms.sessions}: {sales}"
-        accuracies = [share.model.score.accuracy for share in shares if share.model.score]
+        accuracies = [part.model.score.accuracy for part in parts if part.model.score]
         span = f"{min(accuracies):.1%} to {max(accuracies):.1%}"
         yield f"  round {round.number}: accuracy {span}; {links}"
 
@@ -68,8 +68,8 @@ class ForwardTerminal(MarketTerminal):
     def auction(self) -> Table:
         round, sold = auctions(self.results.rounds)[-1]
         utilities: dict[str, float] = {}
-        for share in round.shares.values():
-            utilities |= utilities_of(share)
+        for part in round.parts.values():
+            utilities |= utilities_of(part)
         rows = (
             (
                 sale.owner,

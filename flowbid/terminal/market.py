@@ -34,8 +34,8 @@ class MarketTerminal:
         yield f"  {step:9} {installed.added} rules added and {installed.removed} removed{took}"
 
     def on_round(self, round: Round) -> Iterator[str]:
-        for share in round.shares.values():
-            yield from _training(share)
+        for part in round.parts.values():
+            yield from _training(part)
 
     def totals(self) -> list[Table]:
         return [views.totals(self.results), views.targets(self.results)]
@@ -45,8 +45,8 @@ class MarketTerminal:
         last = self.results.rounds[-1]
         rows = (
             (owner, consumer, f"{paid:,.1f}")
-            for consumer, share in last.shares.items()
-            for owner, paid in share.booked.payments.items()
+            for consumer, part in last.parts.items()
+            for owner, paid in part.booked.payments.items()
         )
         return table(f"Round {last.number}", "owner|hired by|paid", rows, "owner|hired by")
 
@@ -65,12 +65,12 @@ def terminal_of(results: Results) -> MarketTerminal:
     return terminal
 
 
-def _training(share: ConsumerRound) -> Iterator[str]:
-    assert share.model.score
+def _training(part: ConsumerRound) -> Iterator[str]:
+    assert part.model.score
     yield (
-        f"  training  {share.accepted} models accepted for {share.paid:,.1f}; "
-        f"accuracy {share.model.score.accuracy:.1%}"
+        f"  training  {part.accepted} models accepted for {part.paid:,.1f}; "
+        f"accuracy {part.model.score.accuracy:.1%}"
     )
-    yield f"  links     {views.link_bytes([share])}"
-    source = views.timing([share], "measured" if share.measured else "predicted")
-    yield f"  transfers {share.transfer_seconds:.2f} s {source}"
+    yield f"  links     {views.link_bytes([part])}"
+    source = views.timing([part], "measured" if part.measured else "predicted")
+    yield f"  transfers {part.transfer_seconds:.2f} s {source}"

@@ -23,28 +23,26 @@ class ReverseTerminal(MarketTerminal):
             yield f"  auction   {counts}  {_first_of(event.winners, ' ')}".rstrip()
 
     def on_round(self, round: Round) -> Iterator[str]:
-        (share,) = round.shares.values()
+        (part,) = round.parts.values()
         held, required = (
-            share.hiring.samples or 0,
-            share.events.get(AuctionCleared).required_samples,
+            part.hiring.samples or 0,
+            part.events.get(AuctionCleared).required_samples,
         )
-        if share.booked.budget_spent:
+        if part.booked.budget_spent:
             yield "  budget    what is left hires nobody, so the run ends"
         elif held < required:
             yield f"  short     the winners held {held:,} of {required:,} samples"
-        if caught := [f"{owner} ({lie})" for owner, lie in share.hiring.caught.items()]:
+        if caught := [f"{owner} ({lie})" for owner, lie in part.hiring.caught.items()]:
             yield f"  caught    {_first_of(caught, ', ')}"
         yield from super().on_round(round)
-        yield from (f"  target    {news}" for news in self._of_target(share))
+        yield from (f"  target    {news}" for news in self._of_target(part))
 
     def auction(self) -> Table:
         """Winners in the mechanism's order, then the rest by score."""
-        share = self.results.shares[-1]
-        cleared = share.events.get(AuctionCleared)
+        part = self.results.parts[-1]
+        cleared = part.events.get(AuctionCleared)
         rank = {owner: place for place, owner in enumerate(cleared.winners)}
-        bids = sorted(
-            bid_rows(share), key=lambda b: (rank.get(b.owner, len(rank)), -(b.score or 0))
-        )
+        bids = sorted(bid_rows(part), key=lambda b: (rank.get(b.owner, len(rank)), -(b.score or 0)))
         rows = (
             (
                 bid.owner,
@@ -57,20 +55,18 @@ class ReverseTerminal(MarketTerminal):
             )
             for bid in bids
         )
-        title = (
-            f"Round {cleared.round}: {share.consumer} needs {cleared.required_samples:,} samples"
-        )
-        if share.hiring.threshold is not None:
-            title += f", and accepts a quality of {share.hiring.threshold:.1%}"
+        title = f"Round {cleared.round}: {part.consumer} needs {cleared.required_samples:,} samples"
+        if part.hiring.threshold is not None:
+            title += f", and accepts a quality of {part.hiring.threshold:.1%}"
         return table(title, "owner|samples|price|score|quality|result|paid", rows, "owner|result")
 
     def _rounds_expected(self) -> int:
         limit = self.results.started.rounds
-        expected = self.results.shares[-1].hiring.expected_rounds if self.results.rounds else None
+        expected = self.results.parts[-1].hiring.expected_rounds if self.results.rounds else None
         return min(expected or limit, limit)
 
-    def _of_target(self, share: ConsumerRound) -> Iterator[str]:
-        started, fit = self.results.started, share.events.find(RoundsSet)
+    def _of_target(self, part: ConsumerRound) -> Iterator[str]:
+        started, fit = self.results.started, part.events.find(RoundsSet)
         if fit and fit.rounds:
             late = f", past the limit of {started.rounds}" if fit.rounds > started.rounds else ""
             yield f"{fit.target:.1%} expected in round {fit.rounds}{late}"
@@ -78,9 +74,9 @@ class ReverseTerminal(MarketTerminal):
             levels = f"quality levels off near {fit.ceiling:.1%}"
             ending = "; giving up" if fit.given_up else ""
             yield f"{fit.target:.1%} looks unreachable: {levels}{ending}"
-        assert share.model.score
-        quality = f"with a quality of {share.model.score.quality:.1%}"
-        if share.model.target_reached:
+        assert part.model.score
+        quality = f"with a quality of {part.model.score.quality:.1%}"
+        if part.model.target_reached:
             yield f"reached, {quality}"
         elif started.target_quality and self.results.complete:
             yield f"not reached, {quality}"

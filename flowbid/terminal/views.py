@@ -62,16 +62,16 @@ def groups(results: Results) -> Table:
     )
 
 
-def timing(shares: Iterable[ConsumerRound], source: str) -> str:
+def timing(parts: Iterable[ConsumerRound], source: str) -> str:
     """Say where transfer times come from, and if something other than the links set them."""
-    return ", ".join(filter(None, (source, _LIMITS.get(slowest_part(shares) or ""))))
+    return ", ".join(filter(None, (source, _LIMITS.get(slowest_part(parts) or ""))))
 
 
-def link_bytes(shares: Collection[ConsumerRound]) -> str:
-    predicted = f"{format_bytes(sum(share.predicted_link_bytes for share in shares))} predicted"
-    if not any(share.measured for share in shares):
+def link_bytes(parts: Collection[ConsumerRound]) -> str:
+    predicted = f"{format_bytes(sum(part.predicted_link_bytes for part in parts))} predicted"
+    if not any(part.measured for part in parts):
         return predicted
-    measured = format_bytes(sum(share.measured_link_bytes for share in shares))
+    measured = format_bytes(sum(part.measured_link_bytes for part in parts))
     return f"{measured} measured, {predicted}"
 
 
@@ -84,7 +84,7 @@ def targets(results: Results) -> Table:
             f"{row.paid:,.1f}",
             format_bytes(row.link_bytes or row.predicted_link_bytes or 0),
             f"{row.clock_seconds:.1f} s",
-            timing(results.shares[: row.rounds], source),
+            timing(results.parts[: row.rounds], source),
         )
         for row in target_rows(results)
         if row.rounds
@@ -94,35 +94,35 @@ def targets(results: Results) -> Table:
 
 def totals(results: Results) -> Table:
     """One consumer's run in one column of figures, each with where it comes from."""
-    shares, last = results.shares, results.shares[-1]
+    parts, last = results.parts, results.parts[-1]
     source = "measured" if results.measured else "predicted"
-    wins = [owner for share in shares for owner in share.hired]
-    measured = format_bytes(sum(share.measured_link_bytes for share in shares))
+    wins = [owner for part in parts for owner in part.hired]
+    measured = format_bytes(sum(part.measured_link_bytes for part in parts))
     market = welfare.of_market(results)
     owners = {books.owner for round in results.rounds for books in round.owners}
-    dropped = sum(len(share.dropped) for share in shares)
+    dropped = sum(len(part.dropped) for part in parts)
     assert last.model.score
     rows = [
-        ("rounds", len(shares), ""),
+        ("rounds", len(parts), ""),
         ("accuracy", f"{last.model.score.accuracy:.1%}", "measured on the test set"),
         ("owners hired", f"{len(set(wins))} of {len(owners.union(wins))}", ""),
-        ("models accepted", f"{sum(share.accepted for share in shares)} of {len(wins)}", ""),
+        ("models accepted", f"{sum(part.accepted for part in parts)} of {len(wins)}", ""),
         *([("winners dropped", dropped, "see incidents.csv")] if dropped else []),
-        ("paid", f"{sum(share.paid for share in shares):,.1f}", ""),
+        ("paid", f"{sum(part.paid for part in parts):,.1f}", ""),
         ("social welfare", f"{market['social_welfare']:,.1f}", "modelled"),
         ("fairness of pay", figure(market["fairness_of_pay"], ".2f"), "Jain's index"),
         *([("link bytes", measured, "measured")] if results.measured else []),
-        ("link bytes", format_bytes(sum(s.predicted_link_bytes for s in shares)), "predicted"),
-        ("control bytes", format_bytes(sum(s.cost.control_bytes for s in shares)), source),
-        ("peak flow entries", max(share.overlay.flow_entries for share in shares), ""),
-        ("flow-mods", sum(share.flow_mods for share in shares), ""),
+        ("link bytes", format_bytes(sum(s.predicted_link_bytes for s in parts)), "predicted"),
+        ("control bytes", format_bytes(sum(s.cost.control_bytes for s in parts)), source),
+        ("peak flow entries", max(part.overlay.flow_entries for part in parts), ""),
+        ("flow-mods", sum(part.flow_mods for part in parts), ""),
         (
             "transfer time",
-            f"{sum(s.transfer_seconds for s in shares):.1f} s",
-            timing(shares, source),
+            f"{sum(s.transfer_seconds for s in parts):.1f} s",
+            timing(parts, source),
         ),
-        ("CPU time", f"{sum(share.cpu_seconds for share in shares):.1f} s", "measured"),
-        ("energy", f"{sum(share.joules for share in shares):.1f} J", "modelled"),
+        ("CPU time", f"{sum(part.cpu_seconds for part in parts):.1f} s", "measured"),
+        ("energy", f"{sum(part.joules for part in parts):.1f} J", "modelled"),
         ("experiment clock", f"{last.clock:.1f} s", "that, and modelled training"),
     ]
     return table("", f"{last.consumer}|total|source", rows, f"{last.consumer}|source")

@@ -61,7 +61,7 @@ class FieldParser:
         if isinstance(value, bool) and bool not in self.types:
             raise ValueError(f"cannot be {str(value).lower()}")  # it would pass as 0 or 1
         is_whole = float not in self.types
-        if is_whole and isinstance(value, spelling.Doubtful):
+        if is_whole and isinstance(value, spelling.AmbiguousNumber):
             raise ValueError(value.question)
         if (_LARGEST_WHOLE if is_whole else _LARGEST) < abs(value) < math.inf:
             raise ValueError("the number is too large")

@@ -14,7 +14,7 @@ ROUND_THOUSANDS = re.compile(r"\+?[1-9][0-9]{0,2}\.000")
 COMMA_IN_NUMBER = re.compile(r"\s*[-+]?\d[\d.]*,\d")
 
 
-class Doubtful(float):
+class AmbiguousNumber(float):
     """A number such as 2.000, which as a count is two thousand in much of the world."""
 
     @property
@@ -28,7 +28,7 @@ def with_plain_floats(value: object) -> object:
         return {key: with_plain_floats(own) for key, own in value.items()}
     if isinstance(value, list):
         return [with_plain_floats(item) for item in value]
-    return float(value) if isinstance(value, Doubtful) else value
+    return float(value) if isinstance(value, AmbiguousNumber) else value
 
 
 def fold(name: str) -> str:
@@ -50,7 +50,7 @@ def number(text: str) -> int | float | None:
     if _WHOLE.fullmatch(text):
         return int(text)
     if _REAL.fullmatch(text):
-        return Doubtful(text) if ROUND_THOUSANDS.fullmatch(text) else float(text)
+        return AmbiguousNumber(text) if ROUND_THOUSANDS.fullmatch(text) else float(text)
     return None
 
 

@@ -15,7 +15,7 @@ from flowbid_core.agents import (
     Agent,
     Compute,
     Computed,
-    HangUp,
+    Disconnect,
     Input,
     Multicast,
     Send,
@@ -99,7 +99,7 @@ class Shell:
                     self._transport.multicast(action)
                 case Wake(seconds, alarm):
                     self._loop.call_later(seconds, self._deliver, Woken(alarm))
-                case HangUp(peer):
+                case Disconnect(peer):
                     self._transport.hang_up(peer)
                 case Compute():
                     self._supervisor.send(Computing(self._name, begun=True))

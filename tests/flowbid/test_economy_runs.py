@@ -48,7 +48,7 @@ def test_what_is_caught_is_left_out_of_the_model(trusting_and_verifying):
 
 
 def test_under_verification_the_rejected_upload_too(trusting_and_verifying):
-    links = trusting_and_verifying[1].shares[0].cost.links
+    links = trusting_and_verifying[1].parts[0].cost.links
     assert {link.source for link in links if link.predicted} >= {f"o{n}" for n in range(1, 9)}
 
 
@@ -65,9 +65,9 @@ def test_a_budget_for_the_run_ends_it_and_welfare_is_worth_less_real_cost():
         "market.costs={spending: 5, per_sample: 0.1, cpus: 4}",
         f"market.mechanism={{use: {ROOT}/examples/take_turns.py:TakeTurns, payment: critical}}",
     )
-    summary, wins = exports.summary(results), sum(len(share.winners) for share in results.shares)
+    summary, wins = exports.summary(results), sum(len(part.winners) for part in results.parts)
     assert 100 < summary["consumers"]["c1"]["spent"] <= 150
-    assert results.shares[-1].booked.budget_spent
+    assert results.parts[-1].booked.budget_spent
     # A win costs 20 in data, and of the 10 spent on two epochs the provider keeps a quarter.
     assert summary["market"]["provider_utility"] == pytest.approx(2.5 * wins)
     worth = 1000 * results.score_of("c1").quality
@@ -83,7 +83,7 @@ def test_owners_train_for_the_epochs_that_they_chose_and_stay_out_of_a_loss():
     told = play(*changes, "training.epochs=10")
     assert chosen.rounds[0].owners[0].compute_seconds == told.rounds[0].owners[0].compute_seconds
     qualities = [
-        {o.bid.owner: o.quality for o in run.shares[0].events.get(ModelsJudged).outcomes}
+        {o.bid.owner: o.quality for o in run.parts[0].events.get(ModelsJudged).outcomes}
         for run in (chosen, told)
     ]
     assert qualities[0]["o1"] == qualities[1]["o1"]
@@ -93,11 +93,11 @@ def test_one_seed_gives_every_mechanism_the_same_owners():
     changes = f"population={ROOT}/examples/owners.csv", "training.rounds=1"
     first, second = (play(*changes, f"market.mechanism={use}") for use in ("score", "everyone"))
     assert (
-        first.shares[0].events.get(AuctionCleared).bids
-        == second.shares[0].events.get(AuctionCleared).bids
+        first.parts[0].events.get(AuctionCleared).bids
+        == second.parts[0].events.get(AuctionCleared).bids
     )
-    assert set(map(repr, first.shares[0].events.get(ModelsJudged).outcomes)) & set(
-        map(repr, second.shares[0].events.get(ModelsJudged).outcomes)
+    assert set(map(repr, first.parts[0].events.get(ModelsJudged).outcomes)) & set(
+        map(repr, second.parts[0].events.get(ModelsJudged).outcomes)
     )
 
 
@@ -109,7 +109,7 @@ def test_a_forward_market_measures_the_dishonest_as_worthless(tmp_path, monkeypa
         "training.rounds=1",
     )
     results = play(*changes)
-    utilities = utilities_of(results.shares[0])
+    utilities = utilities_of(results.parts[0])
     assert results.rounds[0].events.get(Listed).listings["o5"].samples == 600
     assert utilities["o6"] == utilities["o7"] == 0 < utilities["o1"]
     assert Market("demo", *SMALL, *changes).play()["c1"] == results.market.totals_of("c1")

@@ -56,24 +56,24 @@ def test_a_target_is_charged_every_round_up_to_the_first_that_reaches_it(runs):
     [(1.1, 1, "links"), (1.5, 1, "cpu"), (1.5, 2, "links"), (1.5, None, "cpu or loss")],
 )
 def test_a_transfer_that_its_links_do_not_explain_is_flagged(runs, seconds, longest, limit):
-    share = folder.read(runs["star", 32].folder).shares[0]
-    assert share.limited_by is None, "nothing was measured"
+    part = folder.read(runs["star", 32].folder).parts[0]
+    assert part.limited_by is None, "nothing was measured"
     measured = dataclasses.replace(
-        share,
+        part,
         measured=True,
-        model=replace(share.model, transfer_seconds=seconds),
-        cost=replace(share.cost, predicted_transfer_seconds=1, longest_transfer_seconds=longest),
+        model=replace(part.model, transfer_seconds=seconds),
+        cost=replace(part.cost, predicted_transfer_seconds=1, longest_transfer_seconds=longest),
     )
-    assert slowest_part([share, measured]) == limit
+    assert slowest_part([part, measured]) == limit
     assert ("CPU" in views.timing([measured], "measured")) == (limit != "links")
 
 
 def test_background_that_the_emulator_could_not_send_is_flagged(runs):
-    share = folder.read(runs["star", 32].folder).shares[0]
+    part = folder.read(runs["star", 32].folder).parts[0]
     for sent, limit in (950, "links"), (700, "cpu"):
-        cost = replace(share.cost, background_bytes=sent, predicted_background_bytes=1000)
-        model = replace(share.model, transfer_seconds=0)
-        assert dataclasses.replace(share, measured=True, cost=cost, model=model).limited_by == limit
+        cost = replace(part.cost, background_bytes=sent, predicted_background_bytes=1000)
+        model = replace(part.model, transfer_seconds=0)
+        assert dataclasses.replace(part, measured=True, cost=cost, model=model).limited_by == limit
 
 
 @pytest.mark.parametrize(

@@ -227,8 +227,8 @@ def test_the_bid_of_a_lost_owner_is_withdrawn_and_it_gets_its_result_when_it_rej
     assert one(Connected, bench.bid("o3")) == Connected(("o2", "o3"))
     assert [send.to for send in all_of(Send, bench.report("o2", "o3"))] == ["o2", "o3"]
     assert Counted() in bench.acknowledge("o2", "o3")
-    assert bench.receive("o1", Rejoin(0, heard=1)) == [
-        Send("o1", Rejoin(0, heard=2)),
+    assert bench.receive("o1", Rejoin(0, received=1)) == [
+        Send("o1", Rejoin(0, received=2)),
         Send("o1", Result(1, won=False, accepted=False, payment=0)),
         Incident("returned", "o1"),
     ]
@@ -382,16 +382,16 @@ def test_a_restarted_controller_keeps_the_rules_and_sends_each_host_what_it_miss
     reconciled, _, programmed = bench.restart()
     kept = f"{PERMANENT_RULES + 16} rules kept, 0 added and 0 removed"
     assert (reconciled, programmed) == (Incident("reconciled", AUCTIONEER, kept), Programmed())
-    assert bench.receive("c1", Rejoin(0, heard=1)) == [
-        Send("c1", Rejoin(0, heard=2)),
+    assert bench.receive("c1", Rejoin(0, received=1)) == [
+        Send("c1", Rejoin(0, received=2)),
         Send("c1", Winners(1, (BIDS["o1"], BIDS["o2"]))),
     ]
-    assert bench.receive("o1", Rejoin(0, heard=1)) == [Send("o1", Rejoin(0, heard=2))]
+    assert bench.receive("o1", Rejoin(0, heard=1)) == [Send("o1", Rejoin(0, received=2))]
     assert bench.report("o1", "o2") == [
         PaymentsBooked(1, "c1", {"o1": 10, "o2": 20}),
         Send("o1", Result(1, True, True, 10)),
     ]
-    assert bench.receive("o2", Rejoin(0, heard=1))[1:] == [Send("o2", Result(1, True, True, 20))]
+    assert bench.receive("o2", Rejoin(0, received=1))[1:] == [Send("o2", Result(1, True, True, 20))]
     assert bench.report("o1", "o2") == refusal("c1", "Outcomes for round 1 was not expected")
 
 
@@ -400,9 +400,9 @@ def test_an_owner_that_does_not_find_the_new_controller_is_given_up():
     bench.ask()
     bench.bid("o3")
     timer = one(Wake, bench.restart())
-    bench.receive("c1", Rejoin(0, heard=0))
+    bench.receive("c1", Rejoin(0, received=0))
     for owner in "o2", "o3":
-        bench.receive(owner, Rejoin(0, heard=1))
+        bench.receive(owner, Rejoin(0, received=1))
     assert bench.bid("o2") == []
     assert all_of(Incident | Connected, bench.handle(Woken(timer.alarm))) == [
         Incident("absent", "o1", "it did not find the new controller"),

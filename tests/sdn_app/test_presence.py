@@ -69,34 +69,34 @@ def test_an_owner_that_rejoins_gets_just_what_it_missed(presence):
     presence.lose(Lost("o1", "broken"))
     assert presence.absent == {"o1": "broken"}
     assert not presence.record_sent(Send("o1", Receipt(3)))
-    assert rejoin(presence, "o1", heard=1) == [Send("o1", Rejoin(0, heard=2)), *to("o1", 2, 3)]
+    assert rejoin(presence, "o1", heard=1) == [Send("o1", Rejoin(0, received=2)), *to("o1", 2, 3)]
     assert (presence.absent, presence.disconnected()) == ({}, [])
     assert presence.record_sent(Send("o1", Receipt(4)))
-    assert rejoin(presence, "o1", heard=4) == [Send("o1", Rejoin(0, heard=2))]
+    assert rejoin(presence, "o1", heard=4) == [Send("o1", Rejoin(0, received=2))]
 
 
 @pytest.mark.parametrize("heard", [0, 1000], ids=["too long ago", "more than was sent"])
 def test_after_a_count_that_cannot_be_served_counting_goes_on_from_it(presence, heard):
     for send in to("o1", *range(40)):  # the last 32 are kept
         presence.record_sent(send)
-    assert rejoin(presence, "o1", heard) == [Send("o1", Rejoin(0, heard=1))]
+    assert rejoin(presence, "o1", heard) == [Send("o1", Rejoin(0, received=1))]
     presence.record_sent(Send("o1", Receipt(99)))
     assert rejoin(presence, "o1", heard)[1:] == to("o1", 99)
 
 
 def test_a_restarted_owner_is_asked_to_join_again_and_gets_nothing_of_the_old_session(presence):
     presence.record_sent(Send("o1", Receipt(1)))
-    assert rejoin(presence, "o1", heard=0, started_at=11.0) == [Send("o1", Rejoin(0, heard=0))]
+    assert rejoin(presence, "o1", heard=0, started_at=11.0) == [Send("o1", Rejoin(0, received=0))]
     assert presence.absent == {"o1": "it restarted"}
     assert not presence.record_sent(Send("o1", Receipt(2)))
     presence.join("o1", now=12.0)
     assert presence.absent == {}
-    assert rejoin(presence, "o1", heard=0, started_at=11.0) == [Send("o1", Rejoin(0, heard=1))]
+    assert rejoin(presence, "o1", heard=0, started_at=11.0) == [Send("o1", Rejoin(0, received=1))]
 
 
 def test_a_host_whose_first_message_was_lost_is_asked_for_it():
     presence = Presence(NETWORK)
-    assert rejoin(presence, "o1", heard=0) == [Send("o1", Rejoin(0, heard=0))]
+    assert rejoin(presence, "o1", heard=0) == [Send("o1", Rejoin(0, received=0))]
     assert not presence.has_joined("o1")
 
 

@@ -33,7 +33,7 @@ class Hosts:
             os.seteuid(job.user.uid)
         forking.make_it_the_default()
         self._job = job
-        factory = experiment.cast()
+        factory = experiment.agent_factory()
         self._factory = factory
         self._first = {name: factory.agent(name) for name in factory.names}
         self._states = dict(job.checkpoints)

@@ -54,7 +54,7 @@ class Simulator:
         if AUCTIONEER in states:
             controller.resume(states[AUCTIONEER])
         world.start(AUCTIONEER, controller)
-        self._factory = experiment.cast()
+        self._factory = experiment.agent_factory()
         self._pool = TrainingPool(
             self._factory.workload,
             owners=len(experiment.network.owners),

@@ -21,7 +21,7 @@ from flowbid_core.agents import (
     Agent,
     Compute,
     Computed,
-    HangUp,
+    Disconnect,
     Input,
     Multicast,
     Received,
@@ -139,7 +139,7 @@ class World:
                     work = self._threads.submit(_work, name, action)
                     self._last_work[name] = work
                     self._schedule(now + action.modelled_seconds, name, name, work)
-                case HangUp(peer):
+                case Disconnect(peer):
                     self._held.pop((name, peer), None)
                 case _:
                     yield action

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from bidding.reverse.settings import ReverseSettings
-from fl_nodes.datasets import dealing
+from fl_nodes.datasets import splitting
 from fl_nodes.population import roster
 from flowbid.scenario.model import Scenario, resolve
 from flowbid_core.errors import InputError
@@ -136,7 +136,7 @@ def _spread(scenario: Scenario, seeds: Sequence[int]) -> Spread:
 
     def held(seed: int) -> int:
         members = roster.enrol(scenario.population, data.owners, seed)
-        return sum(dealing.sizes_of(data, seed, list(members), roster.holdings(members)))
+        return sum(splitting.sizes_of(data, seed, list(members), roster.holdings(members)))
 
     totals = [held(seed) for seed in (scenario.seed, *seeds)]
     slack = _SLACK if min(totals) < max(totals) else 0.0

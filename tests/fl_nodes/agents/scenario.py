@@ -20,7 +20,7 @@ def experiment_with(*changes):
 
 @functools.cache
 def factory_with(*changes):
-    return experiment_with(*changes).cast()
+    return experiment_with(*changes).agent_factory()
 
 
 def per_tensor(value):

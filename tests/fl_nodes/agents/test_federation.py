@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from fl_nodes.agents.federation import Federation
-from flowbid_core.agents import Compute, HangUp, Lost, Multicast, Received, Send, Wake, Woken
+from flowbid_core.agents import Compute, Disconnect, Lost, Multicast, Received, Send, Wake, Woken
 from flowbid_core.events import Incident, ModelAggregated, Refused
 from flowbid_core.messages import (
     AUCTIONEER,
@@ -97,7 +97,7 @@ def rejected(owner):
 
 
 def dropped(owner, reason):
-    return [HangUp(owner), Incident("dropped", owner, reason)]
+    return [Disconnect(owner), Incident("dropped", owner, reason)]
 
 
 def finishes(actions):
@@ -118,7 +118,7 @@ def test_a_round_from_the_model_to_the_weighted_mean_and_its_times():
     assert finishes(bench.upload("o3", 1 / 8, now=7.0))
     assert bench.mean() == [3 / 8]
     assert bench.close() == [
-        *(HangUp("o1"), HangUp("o2"), HangUp("o3")),
+        *(Disconnect("o1"), Disconnect("o2"), Disconnect("o3")),
         ModelAggregated(
             round=1,
             consumer="c1",

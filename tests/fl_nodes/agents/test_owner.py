@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from bidding.reverse.messages import Answer, Call, Requirements
-from flowbid_core.agents import Compute, HangUp, Lost, Received, Send, Start, Wake, Woken
+from flowbid_core.agents import Compute, Disconnect, Lost, Received, Send, Start, Wake, Woken
 from flowbid_core.events import OwnerSettled, Refused, WorkBegun
 from flowbid_core.messages import (
     AUCTIONEER,
@@ -115,7 +115,7 @@ def test_a_won_round_from_the_bid_to_the_books():
     assert uploaded(bench.accept()) == [("c1", 1, 0, SIZE, {100})]
 
     hang_up, books, checkpoint, receipt = bench.settle(30)
-    assert (hang_up, checkpoint.host) == (HangUp("c1"), "o1")
+    assert (hang_up, checkpoint.host) == (Disconnect("c1"), "o1")
     assert receipt == Send(AUCTIONEER, Receipt(1))
     assert (books.payment, books.profit, books.joules, books.compute_seconds) == pytest.approx(
         (30, 30 - COST, JOULES, SECONDS)
@@ -170,7 +170,7 @@ def test_an_impossible_model_is_refused(weights):
     bench = Bench()
     bench.call()
     reason = "GlobalModel for round 1 has weights of another shape, or not finite"
-    assert bench.model(weights=weights) == [*refusal("c1", reason), HangUp("c1")]
+    assert bench.model(weights=weights) == [*refusal("c1", reason), Disconnect("c1")]
 
 
 def test_a_verdict_is_refused_before_training_has_ended_or_with_impossible_factors():
@@ -190,7 +190,7 @@ def test_training_that_outlasts_its_round_is_not_reported():
     bench.call()
     training = bench.model()
     hang_up, answer = bench.call(round=4)
-    assert (hang_up, type(answer.message)) == (HangUp("c1"), Answer)
+    assert (hang_up, type(answer.message)) == (Disconnect("c1"), Answer)
     assert bench.compute(training) == []
 
 
@@ -213,7 +213,7 @@ def test_a_relay_passes_on_as_much_of_the_sum_as_all_its_children_have_sent():
     rest = SIZE - 50
     assert uploaded(bench.piece("o3", -40, 50, rest)) == [("c1", 1, 50, rest, {63})]
     assert bench.piece("o4", 3) == refusal("o4", "Update for round 1 was not expected")
-    assert {hang_up.peer for hang_up in all_of(HangUp, bench.settle(30))} == {"c1", "o3", "o4"}
+    assert {hang_up.peer for hang_up in all_of(Disconnect, bench.settle(30))} == {"c1", "o3", "o4"}
 
 
 def test_a_relay_adds_nothing_from_an_owner_that_is_not_its_child():
@@ -283,10 +283,10 @@ def test_after_the_controller_restarts_it_sends_again_just_what_was_missed():
     bench = Bench()
     (answer,) = bench.call()
     (timer,) = bench.handle(Lost(AUCTIONEER, "broken"), now=20.0)
-    greeting = Send(AUCTIONEER, Rejoin(0, heard=1, born=10.0))
+    greeting = Send(AUCTIONEER, Rejoin(0, received=1, started_at=10.0))
     assert bench.handle(Woken(timer.alarm), now=21.0) == [greeting]
     assert all_of(Send, bench.compute(bench.model()))[0].to == "c1", "training goes on meanwhile"
-    assert bench.receive(AUCTIONEER, Rejoin(0, heard=1)) == [answer]
+    assert bench.receive(AUCTIONEER, Rejoin(0, received=1)) == [answer]
     assert bench.settle(30)[-1] == Send(AUCTIONEER, Receipt(1))
 
 
@@ -306,4 +306,4 @@ def test_in_a_forward_market_it_trains_uncalled_for_the_last_consumer_that_reach
     assert bench.compute(first) == []
     assert bench.compute(second) == [Send("c2", Trained(1, None, per_tensor(0.25), 0.5))]
     assert bench.accept(sender="c1") == refusal("c1", "Verdict for round 1 was not expected")
-    assert {hang_up.peer for hang_up in all_of(HangUp, bench.settle(5))} == {"c1", "c2"}
+    assert {hang_up.peer for hang_up in all_of(Disconnect, bench.settle(5))} == {"c1", "c2"}

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fl_nodes import Dataset, Examples
-from fl_nodes.datasets.dealing import deal
+from fl_nodes.datasets import splitting
 from fl_nodes.settings import DataSettings, Holding
 from flowbid_core.errors import InputError
 
@@ -15,7 +15,7 @@ PARTITIONS = "iid", "dirichlet", {"use": "dirichlet", "alpha": 0.001}, "shards",
 
 def split(seed=0, holdings=None, **settings):
     data = DataSettings(**{"owners": 20, "samples": 100, "validation": 200} | settings).resolve()
-    return data, *deal(Dataset(NUMBERED, NUMBERED), data, seed, OWNERS, holdings or {})
+    return data, *splitting.split(Dataset(NUMBERED, NUMBERED), data, seed, OWNERS, holdings or {})
 
 
 def mixes(shards):

@@ -56,7 +56,7 @@ def run_with(changes, tamper):
 
 
 def outcome(results):
-    return [(share.booked.payments, share.model.score) for share in results.shares]
+    return [(part.booked.payments, part.model.score) for part in results.parts]
 
 
 @pytest.mark.parametrize("changes", [(*REVERSE, "network.overlay=tree"), FORWARD])
@@ -88,10 +88,10 @@ def test_a_winner_that_sends_nonsense_is_dropped_and_unpaid(kind, changes, reaso
     results, refusals = run_with(
         (*REVERSE, "market.required_samples=192", "training.rounds=1"), tamper
     )
-    (share,) = results.shares
-    assert (share.dropped, share.booked.payments["o1"], share.accepted) == (["o1"], 0, 5)
+    (part,) = results.parts
+    assert (part.dropped, part.booked.payments["o1"], part.accepted) == (["o1"], 0, 5)
     assert (refusals[0].sender, reason in refusals[0].reason) == ("o1", True)
-    assert share.model.score.accuracy > 0.1
+    assert part.model.score.accuracy > 0.1
 
 
 def test_a_child_that_sends_nonsense_is_found_and_its_relay_is_paid():
@@ -106,8 +106,8 @@ def test_a_child_that_sends_nonsense_is_found_and_its_relay_is_paid():
         return [(sender, to, replace(message, integers=b"odd") if corrupt else message)]
 
     results, _ = run_with((*REVERSE, "network.overlay=tree", "training.rounds=1"), tamper)
-    assert results.shares[0].dropped == liars
-    assert all(results.shares[0].booked.payments[relay] > 0 for relay in stuck)
+    assert results.parts[0].dropped == liars
+    assert all(results.parts[0].booked.payments[relay] > 0 for relay in stuck)
     assert stuck
 
 
@@ -119,7 +119,7 @@ def test_an_owner_refuses_a_model_that_cannot_be_one(corrupt):
         return [(sender, to, message)]
 
     results, refusals = run_with((*REVERSE, "training.deadline=1s", "training.rounds=1"), tamper)
-    assert {refusal.host for refusal in refusals} == set(results.shares[0].dropped)
+    assert {refusal.host for refusal in refusals} == set(results.parts[0].dropped)
     assert len(refusals) == 5
 
 
@@ -160,4 +160,4 @@ def test_no_corrupt_message_stops_a_run(seed):
     results, refusals = fuzz(seed)
     assert results.complete
     assert refusals
-    assert all(math.isfinite(share.paid) for share in results.shares)
+    assert all(math.isfinite(part.paid) for part in results.parts)

@@ -52,15 +52,15 @@ def simulate(experiment, finished):
 
 
 def decided(results):
-    shares = [(s.events, s.booked, s.model.score) for s in results.shares]
-    routes = [share.installs[0].routes for share in results.shares]
-    return shares, routes, [round.events.find(SessionSold) for round in results.rounds]
+    parts = [(s.events, s.booked, s.model.score) for s in results.parts]
+    routes = [part.installs[0].routes for part in results.parts]
+    return parts, routes, [round.events.find(SessionSold) for round in results.rounds]
 
 
 def check(*settings, after=None):
     experiment = resolve(loader.load("small", [*TINY, *settings]))
     unbroken, after_each = simulate(experiment, FinishedRounds(experiment.opening("simulator")))
-    assert any(share.paid for share in unbroken.shares)
+    assert any(part.paid for part in unbroken.parts)
     for round in after or range(1, len(after_each)):
         assert decided(simulate(experiment, after_each[round - 1])[0]) == decided(unbroken), round
 
@@ -118,4 +118,4 @@ def test_an_owner_that_was_late_is_back():
     experiment = resolve(loader.load("small", [*TINY, *late, "market.strategy=truthful"]))
     _, after_each = simulate(experiment, FinishedRounds(experiment.opening("simulator")))
     results, _ = simulate(experiment, after_each[1])
-    assert [share.hiring.bids for share in results.shares] == [6, 5, 6]
+    assert [part.hiring.bids for part in results.parts] == [6, 5, 6]

@@ -125,5 +125,5 @@ def test_a_session_sends_again_just_what_was_missed():
     assert all(map(session.record, sent[:3]))
     session.connected = False
     assert not session.record(sent[3])
-    assert list(session.resume(Rejoin(0, heard=2))) == sent[2:]
-    assert list(session.resume(Rejoin(0, heard=4))) == []
+    assert list(session.resume(Rejoin(0, received=2))) == sent[2:]
+    assert list(session.resume(Rejoin(0, received=4))) == []

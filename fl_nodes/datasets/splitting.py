@@ -45,7 +45,7 @@ def require_enough(dataset: Dataset, data: DataSettings, sizes: Sequence[int]) -
         raise InputError(f"data: {sum(sizes):,} samples are over the limit of {_MAX_SAMPLES:,}")
 
 
-def deal(
+def split(
     dataset: Dataset,
     data: DataSettings,
     seed: int,
