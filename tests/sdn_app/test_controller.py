@@ -386,7 +386,7 @@ def test_a_restarted_controller_keeps_the_rules_and_sends_each_host_what_it_miss
         Send("c1", Rejoin(0, received=2)),
         Send("c1", Winners(1, (BIDS["o1"], BIDS["o2"]))),
     ]
-    assert bench.receive("o1", Rejoin(0, heard=1)) == [Send("o1", Rejoin(0, received=2))]
+    assert bench.receive("o1", Rejoin(0, received=1)) == [Send("o1", Rejoin(0, received=2))]
     assert bench.report("o1", "o2") == [
         PaymentsBooked(1, "c1", {"o1": 10, "o2": 20}),
         Send("o1", Result(1, True, True, 10)),

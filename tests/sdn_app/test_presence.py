@@ -26,8 +26,8 @@ def to(host, *numbers):
     return [Send(host, Receipt(number)) for number in numbers]
 
 
-def rejoin(presence, host, heard, started_at=9.0):
-    return list(presence.rejoin(host, Rejoin(0, heard, started_at)))
+def rejoin(presence, host, received, started_at=9.0):
+    return list(presence.rejoin(host, Rejoin(0, received, started_at)))
 
 
 def test_everyone_has_joined_only_with_the_last_host_however_often_others_join():
@@ -69,34 +69,41 @@ def test_an_owner_that_rejoins_gets_just_what_it_missed(presence):
     presence.lose(Lost("o1", "broken"))
     assert presence.absent == {"o1": "broken"}
     assert not presence.record_sent(Send("o1", Receipt(3)))
-    assert rejoin(presence, "o1", heard=1) == [Send("o1", Rejoin(0, received=2)), *to("o1", 2, 3)]
+    assert rejoin(presence, "o1", received=1) == [
+        Send("o1", Rejoin(0, received=2)),
+        *to("o1", 2, 3),
+    ]
     assert (presence.absent, presence.disconnected()) == ({}, [])
     assert presence.record_sent(Send("o1", Receipt(4)))
-    assert rejoin(presence, "o1", heard=4) == [Send("o1", Rejoin(0, received=2))]
+    assert rejoin(presence, "o1", received=4) == [Send("o1", Rejoin(0, received=2))]
 
 
-@pytest.mark.parametrize("heard", [0, 1000], ids=["too long ago", "more than was sent"])
-def test_after_a_count_that_cannot_be_served_counting_goes_on_from_it(presence, heard):
+@pytest.mark.parametrize("received", [0, 1000], ids=["too long ago", "more than was sent"])
+def test_after_a_count_that_cannot_be_served_counting_goes_on_from_it(presence, received):
     for send in to("o1", *range(40)):  # the last 32 are kept
         presence.record_sent(send)
-    assert rejoin(presence, "o1", heard) == [Send("o1", Rejoin(0, received=1))]
+    assert rejoin(presence, "o1", received) == [Send("o1", Rejoin(0, received=1))]
     presence.record_sent(Send("o1", Receipt(99)))
-    assert rejoin(presence, "o1", heard)[1:] == to("o1", 99)
+    assert rejoin(presence, "o1", received)[1:] == to("o1", 99)
 
 
 def test_a_restarted_owner_is_asked_to_join_again_and_gets_nothing_of_the_old_session(presence):
     presence.record_sent(Send("o1", Receipt(1)))
-    assert rejoin(presence, "o1", heard=0, started_at=11.0) == [Send("o1", Rejoin(0, received=0))]
+    assert rejoin(presence, "o1", received=0, started_at=11.0) == [
+        Send("o1", Rejoin(0, received=0))
+    ]
     assert presence.absent == {"o1": "it restarted"}
     assert not presence.record_sent(Send("o1", Receipt(2)))
     presence.join("o1", now=12.0)
     assert presence.absent == {}
-    assert rejoin(presence, "o1", heard=0, started_at=11.0) == [Send("o1", Rejoin(0, received=1))]
+    assert rejoin(presence, "o1", received=0, started_at=11.0) == [
+        Send("o1", Rejoin(0, received=1))
+    ]
 
 
 def test_a_host_whose_first_message_was_lost_is_asked_for_it():
     presence = Presence(NETWORK)
-    assert rejoin(presence, "o1", heard=0) == [Send("o1", Rejoin(0, received=0))]
+    assert rejoin(presence, "o1", received=0) == [Send("o1", Rejoin(0, received=0))]
     assert not presence.has_joined("o1")
 
 
@@ -104,7 +111,7 @@ def test_after_the_controller_restarts_nobody_is_absent_yet(presence):
     presence.disconnect_all()
     assert presence.absent == {}
     assert not presence.record_sent(Send("o2", Receipt(1)))
-    assert rejoin(presence, "o2", heard=0)[1:] == to("o2", 1)
+    assert rejoin(presence, "o2", received=0)[1:] == to("o2", 1)
     assert presence.disconnected() == ["c1", "o1", "o3"]
 
 

@@ -68,7 +68,8 @@ def test_tshark_finds_every_counted_byte_of_model_traffic(run):
     # The link has no condition, so without its capture it would have no interface.
     model = f"tcp.port == {MODEL_PORT} || udp.port == {MODEL_PORT}"
     frames = tshark(run, "s1-s3", model, "frame.len", "frame.protocols")
-    assert {protocols.removesuffix(":data") for _, protocols in frames} == {
+    # tshark guesses at what is above, and takes some weights for another protocol's header.
+    assert {":".join(protocols.split(":")[:4]) for _, protocols in frames} == {
         "eth:ethertype:ip:tcp",
         "eth:ethertype:ip:udp",
     }
