@@ -13,7 +13,6 @@ from flowbid_core.messages import Update
 
 LENGTH = struct.Struct("!I")
 _LONG = 2**16  # from so many bytes on, MessagePack's header for them stays the same size
-_decoder = functools.cache(lambda members: msgspec.msgpack.Decoder(Union[*members]))
 
 
 class ProtocolError(Exception):
@@ -25,9 +24,10 @@ def with_subclasses(kind: Any) -> Any:
     return Union[*_members(kind)]
 
 
+@functools.cache
 def decoder_of(kind: Any) -> msgspec.msgpack.Decoder[Any]:
-    # Not cached by `kind`, since a market that is imported later adds subclasses.
-    return _decoder(_members(kind))
+    """A process imports its market, which adds subclasses, before it decodes the first of them."""
+    return msgspec.msgpack.Decoder(with_subclasses(kind))
 
 
 def _members(kind: Any) -> tuple[Any, ...]:

@@ -10,7 +10,6 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import NoReturn
 
-from flowbid_core import wire
 from flowbid_core.agents import (
     Agent,
     Compute,
@@ -25,15 +24,10 @@ from flowbid_core.agents import (
 )
 from flowbid_core.errors import RunError, blame
 from flowbid_core.events import Refused
-from flowbid_core.messages import Message
 from flowbid_core.notices import Checkpoint, Computing, Failed, HandedOver, Order
 from flowbid_core.state import Outside
 from flowbid_core.transport.peers import Transport
 from flowbid_core.wire import Channel
-
-# Made before hosts are forked, and not once in each.
-wire.decoder_of(Message)
-wire.decoder_of(Order)
 
 STOPPED = 75
 """The exit status of a controller that was told to stop."""

@@ -6,7 +6,8 @@ from typing import NoReturn
 
 from flowbid.backends.mininet.job import SandboxJob
 from flowbid.scenario.model import Experiment
-from flowbid_core import forking, memory
+from flowbid_core import forking, memory, wire
+from flowbid_core.messages import Message
 from flowbid_core.notices import Order
 from flowbid_core.session import ReconnectingAgent
 from flowbid_core.state import Outside
@@ -37,7 +38,10 @@ class Hosts:
         self._factory = factory
         self._first = {name: factory.agent(name) for name in factory.names}
         self._states = dict(job.checkpoints)
+        # Done before hosts are forked, and not once in each.
         factory.workload.warm()
+        wire.decoder_of(Message)
+        wire.decoder_of(Order)
         self._outside = Outside()
         task = factory.workload.task
         model_bytes = round(1.1 * (task.model_bytes + task.scale_bytes))
