@@ -14,7 +14,7 @@ class Listed(MarketEvent, frozen=True):
 
 
 class Sale(Struct, frozen=True):
-    """One lot. A consumer that sat it out has no bid."""
+    """One lot. `bids` has only the consumers that made one."""
 
     owner: str
     bids: dict[str, int]

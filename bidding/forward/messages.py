@@ -18,7 +18,7 @@ class Lot(Message, frozen=True):
 
 
 class Sealed(Message, frozen=True):
-    """Consumer to auctioneer: a bid, or None to sit the lot out."""
+    """Consumer to auctioneer: a bid, or None for no bid."""
 
     lot: int
     amount: int | None

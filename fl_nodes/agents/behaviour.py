@@ -3,7 +3,7 @@
 import numpy as np
 from msgspec.structs import replace
 
-from fl_nodes.agents.owner_trainer import LocalTrainer, OwnerTrainer
+from fl_nodes.agents.owner_trainer import OwnerTrainer
 from fl_nodes.aggregation.aggregators import Weights
 from fl_nodes.population.groups import Group
 from fl_nodes.training.learner import LocalResult
@@ -15,15 +15,13 @@ from flowbid_core.messages import Listing, Task
 class OwnerBehaviour:
     """Labels are flipped when the data is partitioned, so here such an owner only lies."""
 
-    def __init__(
-        self, owner: str, group: Group, workload: Workload, trainer: OwnerTrainer | None = None
-    ) -> None:
+    def __init__(self, owner: str, group: Group, workload: Workload, trainer: OwnerTrainer) -> None:
         self.label = group.label or ""
         self._owner = owner
         self._behaviour = group.behaviour
         self._exaggeration = group.exaggeration or 1.0
         self._workload = workload
-        self._trainer = trainer or LocalTrainer(workload, owner)
+        self._trainer = trainer
 
     @property
     def works(self) -> bool:

@@ -22,7 +22,7 @@ class FaultTarget(Protocol):
     def set_links(self, links: Sequence[Hop], up: bool) -> None: ...
 
     def amend(self, amend: Amend) -> None:
-        """Set these bandwidths, and report the controller."""
+        """Set these bandwidths, and tell the controller."""
 
     def crash(self, owner: str) -> None: ...
 

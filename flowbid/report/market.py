@@ -9,7 +9,7 @@ from flowbid.results import ConsumerRound, Round
 
 
 class MarketReport:
-    """As it stands, it suits one consumer with one model. `legend` heads the map's winners."""
+    """The defaults suit one consumer with one model. `legend` heads the map's winners."""
 
     legend = "Won by"
 

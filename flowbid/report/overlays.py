@@ -136,8 +136,9 @@ def _winners(
     """Count a winner that has no place of its own at its switch."""
     assert subject.network
     hosts = subject.network.hosts
+    market = report_of(subject)
     for consumer, part in round.parts.items():
-        kinds = report_of(subject).winners(part)
+        kinds = market.winners(part)
         counts = Counter((o if o in placed else hosts[o].switch, kind) for o, kind in kinds.items())
         yield from ((node, consumer, kind, count) for (node, kind), count in counts.most_common())
 

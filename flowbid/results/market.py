@@ -15,7 +15,7 @@ Tables = dict[str, tuple[tuple[str, ...], Iterable[tuple[object, ...]]]]
 
 
 class MarketResults:
-    """As it stands, it suits a market with one model in a run, and no tables of its own.
+    """The defaults suit a market with one model in a run, and no tables of its own.
 
     `session` is that of the round that is going on. `bidders` has consumers' labels.
     """

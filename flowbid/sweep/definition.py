@@ -70,7 +70,7 @@ def _read(name: str) -> Sweep:
     sweep = Sweep(
         name=path.stem,
         scenario=str(loader.locate(file.scenario, loader.BUILT_IN, home)),
-        settings=_anchored(file.set, home),
+        settings=_with_paths_from(file.set, home),
         axes={key: _axis(key, given, home) for key, given in file.vary.items()},
         seeds=() if file.seeds is None else _seeds(file.seeds),
         files=tuple(home / own for own in file.files),
@@ -99,10 +99,12 @@ def _refuse_ambiguous(value: object, source: str) -> None:
 def _axis(name: str, given: object, home: Path) -> Axis:
     """A list holds one key's values. A mapping holds labels, each with its own settings."""
     if given and isinstance(given, list):
-        return {label: _anchored(own, home) for label, own in axis_of(name, given).items()}
+        return {label: _with_paths_from(own, home) for label, own in axis_of(name, given).items()}
     if given and isinstance(given, dict):
         if all(isinstance(own, dict | None) for own in given.values()):
-            return {label_of(label): _anchored(own or {}, home) for label, own in given.items()}
+            return {
+                label_of(label): _with_paths_from(own or {}, home) for label, own in given.items()
+            }
         raise InputError(
             f"vary: each label of {name} needs settings, as in `label: {{key.path: value}}`; "
             f"to vary one key, write `{name}.{next(iter(given))}: [a, b]`"
@@ -122,13 +124,13 @@ def _narrow(name: str, axis: Axis, given: object) -> Axis:
     return {label: axis.get(label, own) for label, own in made.items()}
 
 
-def _anchored(settings: Settings, home: Path) -> Settings:
+def _with_paths_from(settings: Settings, home: Path) -> Settings:
     """Make the paths in these settings start at `home`, as those of a scenario file do."""
-    with_paths_from = {}
+    changed = {}
     for key, value in settings.items():
         *_, heading, last = f".{key}".split(".")
-        with_paths_from[str(key)] = loader.with_paths_from(value, home, heading, last)
-    return with_paths_from
+        changed[str(key)] = loader.with_paths_from(value, home, heading, last)
+    return changed
 
 
 def _split(flag: str, given: str) -> tuple[str, str]:

@@ -20,7 +20,7 @@ _CAUSES = {
 
 
 class MarketTerminal:
-    """As it stands, it suits a market with one consumer. The `on_` methods yield lines."""
+    """The defaults suit a market with one consumer. The `on_` methods yield lines."""
 
     def __init__(self, results: Results) -> None:
         self.results = results

@@ -24,10 +24,8 @@ class ReverseTerminal(MarketTerminal):
 
     def on_round(self, round: Round) -> Iterator[str]:
         (part,) = round.parts.values()
-        held, required = (
-            part.hiring.samples or 0,
-            part.events.get(AuctionCleared).required_samples,
-        )
+        held = part.hiring.samples or 0
+        required = part.events.get(AuctionCleared).required_samples
         if part.booked.budget_spent:
             yield "  budget    what is left hires nobody, so the run ends"
         elif held < required:

@@ -105,7 +105,7 @@ class Transport:
         sending = self._loop.run_in_executor(None, sender.run, self._datagrams[0], tell_from_thread)
         sending.add_done_callback(lambda done: done.result())  # which raises what the thread did
 
-    def hang_up(self, peer: str) -> None:
+    def disconnect(self, peer: str) -> None:
         for connection in filter(None, (self._current.get(peer), *self._others.pop(peer, ()))):
             connection.close()
             self._forget(connection)

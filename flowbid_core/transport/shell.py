@@ -94,7 +94,7 @@ class Shell:
                 case Wake(seconds, alarm):
                     self._loop.call_later(seconds, self._deliver, Woken(alarm))
                 case Disconnect(peer):
-                    self._transport.hang_up(peer)
+                    self._transport.disconnect(peer)
                 case Compute():
                     self._supervisor.send(Computing(self._name, begun=True))
                     self._worker.submit(action.run).add_done_callback(self._computed)

@@ -14,6 +14,7 @@ import safetensors.torch
 import torch
 
 from fl_nodes.agents.behaviour import OwnerBehaviour
+from fl_nodes.agents.owner_trainer import LocalTrainer
 from fl_nodes.population.groups import Group
 from fl_nodes.settings import Holding
 from fl_nodes.workload import Workload
@@ -109,7 +110,7 @@ def workload_of(*changes, holdings=None):
 
 
 def behaviour(workload, owner):
-    return OwnerBehaviour(owner, Group(), workload)
+    return OwnerBehaviour(owner, Group(), workload, LocalTrainer(workload, owner))
 
 
 def updates(workload, weights, run=map):

@@ -115,7 +115,7 @@ def _curves(cases: Sequence[Case]) -> Iterator[Chart]:
 
 
 def _totals(cases: Sequence[Case]) -> Iterator[Chart]:
-    groups = {(e.label, e.label): [run.figures for run in e.runs] for e in cases}
+    groups = {(case.label, case.label): [run.figures for run in case.runs] for case in cases}
     return (_dots(metric, groups, cases) for metric in _TOTALS)
 
 

@@ -114,8 +114,8 @@ def test_a_won_round_from_the_bid_to_the_books():
     assert report.message.download_seconds == 0.5
     assert uploaded(bench.accept()) == [("c1", 1, 0, SIZE, {100})]
 
-    hang_up, books, checkpoint, receipt = bench.settle(30)
-    assert (hang_up, checkpoint.host) == (Disconnect("c1"), "o1")
+    disconnect, books, checkpoint, receipt = bench.settle(30)
+    assert (disconnect, checkpoint.host) == (Disconnect("c1"), "o1")
     assert receipt == Send(AUCTIONEER, Receipt(1))
     assert (books.payment, books.profit, books.joules, books.compute_seconds) == pytest.approx(
         (30, 30 - COST, JOULES, SECONDS)
@@ -189,8 +189,8 @@ def test_training_that_outlasts_its_round_is_not_reported():
     bench = Bench()
     bench.call()
     training = bench.model()
-    hang_up, answer = bench.call(round=4)
-    assert (hang_up, type(answer.message)) == (Disconnect("c1"), Answer)
+    disconnect, answer = bench.call(round=4)
+    assert (disconnect, type(answer.message)) == (Disconnect("c1"), Answer)
     assert bench.compute(training) == []
 
 
@@ -213,7 +213,11 @@ def test_a_relay_passes_on_as_much_of_the_sum_as_all_its_children_have_sent():
     rest = SIZE - 50
     assert uploaded(bench.piece("o3", -40, 50, rest)) == [("c1", 1, 50, rest, {63})]
     assert bench.piece("o4", 3) == refusal("o4", "Update for round 1 was not expected")
-    assert {hang_up.peer for hang_up in all_of(Disconnect, bench.settle(30))} == {"c1", "o3", "o4"}
+    assert {disconnect.peer for disconnect in all_of(Disconnect, bench.settle(30))} == {
+        "c1",
+        "o3",
+        "o4",
+    }
 
 
 def test_a_relay_adds_nothing_from_an_owner_that_is_not_its_child():
@@ -306,4 +310,4 @@ def test_in_a_forward_market_it_trains_uncalled_for_the_last_consumer_that_reach
     assert bench.compute(first) == []
     assert bench.compute(second) == [Send("c2", Trained(1, None, per_tensor(0.25), 0.5))]
     assert bench.accept(sender="c1") == refusal("c1", "Verdict for round 1 was not expected")
-    assert {hang_up.peer for hang_up in all_of(Disconnect, bench.settle(5))} == {"c1", "c2"}
+    assert {disconnect.peer for disconnect in all_of(Disconnect, bench.settle(5))} == {"c1", "c2"}

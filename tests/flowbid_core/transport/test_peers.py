@@ -28,7 +28,7 @@ class Bench:
         return self
 
     def __exit__(self, *_):
-        self.transport.hang_up("o1")
+        self.transport.disconnect("o1")
         for opened in *self.clients, self.listener, self.loop:
             opened.close()
 
