@@ -18,7 +18,7 @@ def check_workload(
     holdings: Mapping[str, Holding],
 ) -> tuple[TrainingSettings, int]:
     """Fetch the data if need be. Return `training` resolved for it, and all owners' samples."""
-    dataset = data.load()
+    dataset = data.load().encoded(training.learning_task().labels)
     with blamed_on("data.partition", "choose the sizes"):
         sizes = splitting.sizes_of(data, seed, owners, holdings)
     splitting.require_enough(dataset, data, sizes)
@@ -33,7 +33,7 @@ def check_workload(
 
         with blamed_on("data.dataset", "read the examples"):
             Workload(seed, data, on_cpu, owners, holdings)
-    elif file_of(training.model):
+    elif file_of(training.model) or file_of(training.task):
         from fl_nodes.training.learner import Learner
 
         # Swapped, since the trial reads only from `train`, and the test set is quicker to read.

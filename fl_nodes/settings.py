@@ -13,6 +13,8 @@ from fl_nodes.datasets.catalog import DATASET, BuiltIn
 from fl_nodes.datasets.dataset import Dataset
 from fl_nodes.datasets.partition import PARTITION
 from fl_nodes.specs import Spec, name_of
+from fl_nodes.tasks.catalog import TASK
+from fl_nodes.tasks.task import LearningTask
 from fl_nodes.training.models import MODEL
 from fl_nodes.training.trainers import TRAINER
 from flowbid_core import randomness, seeds
@@ -97,8 +99,6 @@ class DataSettings(Section):
                 dataset = source.load(self.path)
         if not isinstance(dataset, Dataset):
             raise InputError(f"data.dataset: {name}.load() must return an fl_nodes.Dataset")
-        if dataset.classes < 2:
-            raise InputError(f"data.dataset: {name} has only one class")
         return dataset
 
     def sizes(self, seed: int, owners: Sequence[str]) -> list[int]:
@@ -118,6 +118,12 @@ def draw_samples(seed: int, owner: str, span: tuple[int, int]) -> int:
 
 
 class TrainingSettings(Section):
+    task: Spec = Field(
+        default={"use": "classification"},
+        examples=list(TASK.builtins),
+        description="What the model learns to do: its loss and its metrics. See "
+        "docs/workloads.md#tasks.",
+    )
     model: Spec = Field(
         default={"use": "mlp"},
         examples=list(MODEL.builtins),
@@ -173,9 +179,13 @@ class TrainingSettings(Section):
         """Whether the aggregator must see each owner's update, and not just their sum."""
         return isinstance(AGGREGATOR.create(AGGREGATOR.resolve(self.aggregator)), Combiner)
 
+    def learning_task(self) -> LearningTask:
+        return TASK.create(TASK.resolve(self.task))
+
     def resolve(self, dataset: Dataset) -> Self:
-        """Return these settings with nothing left implicit."""
+        """Return these settings with nothing left implicit, for a data set that is encoded."""
         resolved = {
+            "task": TASK.resolve(self.task),
             "model": MODEL.resolve_for(self.model, dataset.shape, dataset.classes),
             "trainer": TRAINER.resolve(self.trainer),
             "aggregator": AGGREGATOR.resolve(self.aggregator),

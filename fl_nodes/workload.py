@@ -17,7 +17,7 @@ from fl_nodes.training.data import PartitionedData
 from fl_nodes.training.learner import Learner, LocalResult
 from fl_nodes.training.trainers import TRAINER, Trainer
 from flowbid_core import memory, seeds
-from flowbid_core.events import Score
+from flowbid_core.events import Score, finite
 from flowbid_core.messages import GlobalModel, Listing, Task
 
 
@@ -40,7 +40,7 @@ class Workload:
         holdings: Mapping[str, Holding] | None = None,
     ) -> None:
         memory.keep_freed_blocks()
-        dataset = data.load()
+        dataset = data.load().encoded(training.learning_task().labels)
         self.seed = seed
         self._training = training
         self._learner = Learner(training, dataset)
@@ -68,7 +68,7 @@ class Workload:
         training = self._training
         settings = self.seed, training.model_dump(exclude={"rounds"}), list(self.data.shards)
         digest = hashlib.sha256(repr(settings).encode())
-        for spec in training.model, training.trainer, training.aggregator:
+        for spec in training.task, training.model, training.trainer, training.aggregator:
             for file in code_of(spec):
                 digest.update(file.read_bytes())
         weights = self._architecture.fresh(0)  # a model may load them from a file
@@ -135,9 +135,13 @@ class Workload:
 
     def score(self, weights: Weights) -> Scored:
         file = self._architecture.save(weights)
+        validation = self._scorer.metrics(weights, self.data.validation)
+        test = self._scorer.metrics(weights, self.data.test)
         score = Score(
-            quality=self.quality(weights),
-            accuracy=self._scorer.quality(weights, self.data.test),
+            quality=self._scorer.quality_of(validation),
+            accuracy=self._scorer.quality_of(test),
+            metrics=finite(test),
+            validation=finite(validation),
             model_sha256=hashlib.sha256(file).hexdigest(),
         )
         return Scored(weights, score, file)

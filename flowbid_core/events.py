@@ -4,6 +4,8 @@ Users keep these files, so a field may be added with a default but never renamed
 without raising FORMAT and migrating.
 """
 
+import math
+from collections.abc import Mapping
 from typing import Literal
 
 from msgspec import Struct
@@ -28,6 +30,24 @@ FaultKind = Literal[
 ]
 Reaction = Literal["rerouted", "absent", "returned", "dropped", "no_quorum", "reconciled"]
 Status = Literal["completed", "stopped", "failed"]
+
+
+Figures = dict[str, float | None]
+"""Named numbers. None stands for one that is not finite, which JSON cannot hold."""
+
+
+def finite(figures: Mapping[str, float]) -> Figures:
+    return {name: float(x) if math.isfinite(x) else None for name, x in figures.items()}
+
+
+class Metric(Struct, frozen=True):
+    """The metric that a task is judged by, and which values of it are `better`."""
+
+    name: str
+    better: Literal["higher", "lower"]
+
+
+ACCURACY = Metric("accuracy", better="higher")
 
 
 class Event(Struct, frozen=True, tag=True, tag_field="event"):
@@ -60,6 +80,7 @@ class RunStarted(Event, frozen=True):
     value: float = 0.0
     target_quality: float | None = None
     market: str = ""
+    metric: Metric = ACCURACY
 
     def __post_init__(self) -> None:
         if not self.market:  # in a record of flowbid 0.1.0
@@ -102,11 +123,13 @@ class OverlayInstalled(Event, frozen=True):
 
 
 class Score(Struct, frozen=True):
-    """`quality` is on the validation set and `accuracy` on the test set."""
+    """`quality` and `validation` are on the validation set, and the rest on the test set."""
 
     quality: float
     accuracy: float
     model_sha256: str
+    metrics: Figures = {}
+    validation: Figures = {}
 
 
 class ModelAggregated(Event, frozen=True):
@@ -187,11 +210,11 @@ class RoundEnded(Event, frozen=True):
 
 
 class Logged(Event, frozen=True):
-    """A plug-in's own figures; None stands for one that is not finite."""
+    """A plug-in's own figures."""
 
     round: int
     host: str
-    figures: dict[str, float | None]
+    figures: Figures
 
 
 class Refused(Event, frozen=True):

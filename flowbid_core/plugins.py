@@ -7,7 +7,6 @@ The parameters are checked against the signature of the class.
 import contextlib
 import functools
 import inspect
-import math
 import os
 import random
 import re
@@ -22,7 +21,7 @@ from pydantic_core import PydanticSerializationError, to_jsonable_python
 
 from flowbid_core import randomness, seeds
 from flowbid_core.errors import InputError, blamed_on, suggest
-from flowbid_core.events import Logged
+from flowbid_core.events import Logged, finite
 from flowbid_core.importing import import_file
 from flowbid_core.reading.files import expanded
 from flowbid_core.reading.spelling import respell
@@ -55,8 +54,7 @@ class Context:
 
     def log(self, **figures: float) -> None:
         """Put named figures into the run's events."""
-        values = {name: float(x) if math.isfinite(x) else None for name, x in figures.items()}
-        self._figures.append(Logged(self.round, self.host, values))
+        self._figures.append(Logged(self.round, self.host, finite(figures)))
 
     def take_logged(self) -> list[Logged]:
         logged = self._figures

@@ -1,20 +1,22 @@
 """A data set in memory, or ready to be read."""
 
+import dataclasses
 import hashlib
 import math
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from fl_nodes.datasets.labels import LabelCoding, LabelKind, encode
 from flowbid_core import randomness
+from flowbid_core.errors import InputError
 
 Indices = NDArray[np.int64]
-Labels = NDArray[np.int64]
+Labels = NDArray[Any]
 
-_MAX_CLASSES = 100_000
 _MEASURED_EXAMPLES = 2000
 _DIGESTED_NUMBERS = 2**22  # at a time
 
@@ -30,10 +32,14 @@ class Rows(Protocol):
 
 @dataclass(frozen=True)
 class Examples:
-    """Inputs, and their classes numbered from 0. Images have their channels first."""
+    """Inputs and labels, with a row for each example. Images have their channels first.
+
+    `owners` names the real client that each example comes from, if that is known.
+    """
 
     inputs: Rows
     labels: Labels
+    owners: NDArray[Any] | None = None
 
     def __post_init__(self) -> None:
         # A table's brackets would choose columns, and a list's would fail.
@@ -41,12 +47,9 @@ class Examples:
             object.__setattr__(self, "inputs", np.asarray(self.inputs))
         labels = np.asarray(self.labels)
         shape = tuple(self.inputs.shape)
-        if labels.ndim != 1 or not len(labels) or len(shape) < 2 or shape[0] != len(labels):
+        if not labels.ndim or not len(labels) or len(shape) < 2 or shape[0] != len(labels):
             raise ValueError(f"inputs of shape {shape} do not fit labels of shape {labels.shape}")
-        whole = labels.dtype.kind in "biuf" and (labels == labels // 1).all()
-        if not whole or labels.min() < 0 or labels.max() >= _MAX_CLASSES:
-            raise ValueError(f"labels must be whole numbers from 0 to {_MAX_CLASSES - 1:,}")
-        object.__setattr__(self, "labels", labels.astype(np.int64))
+        object.__setattr__(self, "labels", labels)
 
     def read(self, picked: Indices | None = None) -> NDArray[Any]:
         """Return these inputs, or all."""
@@ -77,11 +80,16 @@ class Scale:
 
 @dataclass(frozen=True)
 class Dataset:
-    """Inputs of type uint8 are pixels, and are standardised. Others reach the model as they are."""
+    """Inputs of type uint8 are pixels, and are standardised. Others reach the model as they are.
+
+    `target` is what errors call the labels. `coding` says how `encoded` has changed them.
+    """
 
     train: Examples
     test: Examples
     scale: Scale | None = None
+    target: str = "the labels"
+    coding: LabelCoding = dataclasses.field(default_factory=LabelCoding)
 
     def __post_init__(self) -> None:
         other = tuple(self.test.inputs.shape[1:])
@@ -94,7 +102,25 @@ class Dataset:
 
     @property
     def classes(self) -> int:
+        """How many outputs a model needs: one for each class, token or target."""
+        if self.coding.kind in ("scaled", "numbers"):
+            return int(self.train.labels.shape[1])
         return int(max(self.train.labels.max(), self.test.labels.max())) + 1
+
+    def encoded(self, kind: LabelKind) -> Self:
+        """Return this data set with the labels that a task takes."""
+        count = len(self.train.labels)
+        try:
+            given = np.concatenate([self.train.labels, self.test.labels])
+            labels, coding = encode(given, kind, count)
+        except ValueError as error:
+            raise InputError(f"data.dataset: {self.target} {error}") from None
+        return dataclasses.replace(
+            self,
+            train=dataclasses.replace(self.train, labels=labels[:count]),
+            test=dataclasses.replace(self.test, labels=labels[count:]),
+            coding=coding,
+        )
 
     def digest(self) -> str:
         """Return a digest of every example, wherever they were read from."""
@@ -102,7 +128,7 @@ class Dataset:
         step = max(_DIGESTED_NUMBERS // math.prod(self.shape), 1)
         for examples in self.train, self.test:
             count = len(examples.labels)
-            digest.update(examples.labels.tobytes())
+            digest.update(_bytes_of(examples.labels))
             with randomness.seeded(0):
                 for first in range(0, count, step):
                     rows = examples.inputs[np.arange(first, min(first + step, count))]
@@ -117,6 +143,12 @@ class Dataset:
         mean = pixels.mean(axes, keepdims=True)
         deviation = pixels.std(axes, keepdims=True)
         return Scale(mean.astype(np.float32), np.maximum(deviation, 1).astype(np.float32))
+
+
+def _bytes_of(labels: Labels) -> bytes:
+    if labels.dtype.kind in "biuf" and (labels == labels // 1).all():
+        return labels.astype(np.int64).tobytes()
+    return repr(labels.tolist()).encode()
 
 
 class Source(Protocol):

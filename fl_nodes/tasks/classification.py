@@ -1,37 +1,50 @@
-"""Classification: a model returns a score for each class, and its quality is its accuracy."""
+"""Classification: a model returns a score for each class, or one logit for two classes."""
 
 from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from torch import Tensor, nn
+from numpy.typing import NDArray
 
-from fl_nodes.tasks.task import Totals
+from fl_nodes.datasets.labels import LabelKind
+from fl_nodes.tasks.outputs import main_output
+from flowbid_core.events import ACCURACY
+
+if TYPE_CHECKING:
+    from torch import Tensor
 
 
 class Classification:
-    def __init__(self, classes: int) -> None:
-        self._classes = classes
+    labels: LabelKind = "classes"
+    metric = ACCURACY
 
-    def problem_in(self, outputs: object, examples: int) -> str | None:
-        wanted = examples, self._classes
-        got = tuple(outputs.shape) if isinstance(outputs, Tensor) else type(outputs).__name__
-        if got == wanted:
-            return None
-        return (
-            f"must return scores of the shape {wanted}, not {got}, "
-            f"for {examples} examples of {self._classes} classes"
-        )
+    def loss(self, outputs: Any, labels: Tensor) -> Tensor:
+        from torch.nn.functional import cross_entropy
 
-    def loss(self, outputs: Tensor, labels: Tensor) -> Tensor:
-        return nn.functional.cross_entropy(outputs, labels)
+        return cross_entropy(class_scores(outputs), labels)
 
-    def totals(self, outputs: Tensor, labels: Tensor) -> Totals:
-        predicted = outputs.max(dim=1).indices  # argmax is far slower across rows
-        return np.array([int((predicted == labels).sum()), len(labels)])
-
-    def metrics(self, totals: Totals) -> dict[str, float]:
-        right, examples = totals.tolist()
-        return {"accuracy": right / examples}
+    def metrics(self, outputs: Tensor, labels: Tensor) -> dict[str, float]:
+        predicted = class_scores(outputs).max(dim=1).indices  # argmax is far slower across rows
+        return {
+            "accuracy": int((predicted == labels).sum()) / len(labels),
+            "loss": float(self.loss(outputs, labels)),
+            "macro_f1": macro_f1(predicted.numpy(), labels.numpy()),
+        }
 
     def quality(self, metrics: Mapping[str, float]) -> float:
         return metrics["accuracy"]
+
+
+def class_scores(outputs: Any) -> Tensor:
+    """Return a score for each class. A lone logit is the second class's, and the first has 0."""
+    from torch.nn.functional import pad
+
+    scores = main_output(outputs)
+    return pad(scores.reshape(-1, 1), (1, 0)) if scores.shape[1:] in ((), (1,)) else scores
+
+
+def macro_f1(predicted: NDArray[np.int64], labels: NDArray[np.int64]) -> float:
+    """Return the mean F1 of the classes that occur or are predicted."""
+    both = np.bincount(np.concatenate([predicted, labels]))
+    right = np.bincount(labels[predicted == labels], minlength=len(both))
+    return float(np.mean(2 * right[both > 0] / both[both > 0]))

@@ -1,33 +1,33 @@
-"""The interface of a kind of learning task. Training and scoring know a task by this alone."""
+"""The interface of a learning task. Training and scoring know a task by this alone."""
 
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any, Protocol
 
-from numpy.typing import NDArray
-
+from fl_nodes.datasets.labels import LabelKind
+from flowbid_core.events import Metric
 from flowbid_core.messages import Task
 
 if TYPE_CHECKING:
     from torch import Tensor
 
-Totals = NDArray[Any]
-"""Sums over some examples. Those of two sets of examples can be added."""
-
 
 class LearningTask(Protocol):
-    """`outputs` are the model's for a batch, and `labels` are the right answers to it."""
+    """The plug-in `training.task`.
 
-    def problem_in(self, outputs: object, examples: int) -> str | None:
-        """Say what a model must return for so many examples, or None if `outputs` fit."""
+    It may also have `keep(outputs, labels)`, which returns what `metrics` needs of a batch, with
+    a row for each example. By default that is the model's main output.
+    """
 
-    def loss(self, outputs: Tensor, labels: Tensor) -> Tensor:
-        """Return the batch's mean loss."""
+    labels: LabelKind
+    """How a data set's labels are prepared for it."""
+    metric: Metric
+    """Which of its metrics the results speak of."""
 
-    def totals(self, outputs: Tensor, labels: Tensor) -> Totals:
-        """Return the sums from which the metrics follow."""
+    def loss(self, outputs: Any, labels: Tensor) -> Tensor:
+        """Return a batch's mean loss. `outputs` are whatever the model returned."""
 
-    def metrics(self, totals: Totals) -> dict[str, float]:
-        """Return each metric by its name, in its own unit."""
+    def metrics(self, outputs: Tensor, labels: Tensor) -> Mapping[str, float]:
+        """Return each metric of a whole set of examples. Scaled labels are in their own units."""
 
     def quality(self, metrics: Mapping[str, float]) -> float:
         """Return a number from 0 to 1, which is higher for a better model."""
@@ -36,4 +36,4 @@ class LearningTask(Protocol):
 class TaskWithLoss(Task, frozen=True, kw_only=True):
     """What a trainer is given: the consumer's `Task`, and the learning task's loss."""
 
-    loss: Callable[[Tensor, Tensor], Tensor]
+    loss: Callable[[Any, Tensor], Tensor]

@@ -9,7 +9,6 @@ from torch import Tensor, nn
 from fl_nodes.aggregation.aggregators import Weights
 from fl_nodes.datasets.dataset import Dataset
 from fl_nodes.specs import name_of
-from fl_nodes.tasks.task import LearningTask
 from fl_nodes.training.flat import Layout, tensors_of
 from fl_nodes.training.models import MODEL
 from flowbid_core import randomness
@@ -22,14 +21,11 @@ MAX_BYTES = 250 * 10**6  # a message must hold it
 class Architecture:
     """Creating one tries the model on `sample`, and raises InputError if they do not fit."""
 
-    def __init__(
-        self, spec: PluginSpec, dataset: Dataset, sample: Tensor, task: LearningTask
-    ) -> None:
+    def __init__(self, spec: PluginSpec, dataset: Dataset, sample: Tensor) -> None:
         self._spec = spec
         self._shape = dataset.shape
         self._classes = dataset.classes
         self._sample = sample
-        self._task = task
         name = name_of(spec)
         with blamed_on("training.model", f"run {name} on inputs of the shape {self._shape}"):
             self._template = self._build(seed=0)
@@ -69,9 +65,7 @@ class Architecture:
         with randomness.seeded(seed):
             model = MODEL.build(self._spec, self._shape, self._classes, seed)
             model = model.to(self._sample.device, torch.float32).eval()
-            outputs = self._run_on_sample(model)  # which also gives lazy layers their weights
-        if problem := self._task.problem_in(outputs, len(self._sample)):
-            raise InputError(f"training.model: {name_of(self._spec)} {problem}")
+            self._run_on_sample(model)  # which also gives lazy layers their weights
         return model
 
     @torch.no_grad()

@@ -44,6 +44,8 @@ class PartitionedData:
 
     def listing(self, owner: str) -> Listing:
         labels = self.shards[owner].labels
+        if labels.ndim > 1:  # they are no classes
+            return Listing(0, len(labels), (1.0,))
         mix = np.bincount(labels, minlength=self._classes) / len(labels)
         return Listing(0, len(labels), tuple(mix.round(4).tolist()))
 

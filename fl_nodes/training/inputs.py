@@ -28,7 +28,7 @@ EvaluationSet = Sequence[Tensors]
 class Preprocessor:
     """Standardises pixels. Other integers become int64, and everything else float32.
 
-    `sample` is a batch of two inputs, on which a model can be tried.
+    `sample` is a batch of two examples, on which a model can be tried.
     """
 
     def __init__(self, dataset: Dataset, device: str) -> None:
@@ -39,7 +39,7 @@ class Preprocessor:
             self._scale = dataset.scale
             if not self._scale and inputs.dtype == np.uint8:
                 self._scale = dataset.measure()
-            self.sample = self.tensors(inputs, dataset.train.labels[first]).inputs
+            self.sample = self.tensors(inputs, dataset.train.labels[first])
         self.bits_per_sample: int = inputs[0].nbytes * 8
 
     def tensors(self, inputs: NDArray[Any], labels: Labels) -> Tensors:

@@ -13,11 +13,11 @@ from msgspec.structs import asdict
 from fl_nodes.aggregation.aggregators import Weights
 from fl_nodes.datasets.dataset import Dataset, Selection
 from fl_nodes.settings import TrainingSettings
-from fl_nodes.tasks.classification import Classification
-from fl_nodes.tasks.task import LearningTask, TaskWithLoss
+from fl_nodes.tasks.task import TaskWithLoss
 from fl_nodes.training.architecture import Architecture
 from fl_nodes.training.inputs import Preprocessor
 from fl_nodes.training.scoring import Scorer
+from fl_nodes.training.trial import try_task
 from flowbid_core import randomness, seeds
 from flowbid_core.errors import RunError
 from flowbid_core.messages import Task
@@ -35,11 +35,12 @@ class Learner:
 
     def __init__(self, training: TrainingSettings, dataset: Dataset) -> None:
         training.require_device(simulated=True)
-        self._task: LearningTask = Classification(dataset.classes)
+        self._task = training.learning_task()
         self.preprocessor = Preprocessor(dataset, training.device)
         sample = self.preprocessor.sample
-        self.architecture = Architecture(training.model, dataset, sample, self._task)
-        self.scorer = Scorer(self.architecture, self._task)
+        self.architecture = Architecture(training.model, dataset, sample.inputs)
+        self.scorer = Scorer(self.architecture, self._task, dataset.coding)
+        try_task(training, self._task, self.architecture, dataset, sample)
 
     def train(
         self, trainer: Any, weights: Weights, shard: Selection, task: Task, seed: int

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 from pydantic import NonNegativeFloat
 
@@ -46,10 +46,15 @@ def batches(labels: Tensor, task: Task, rng: Generator) -> Iterator[Tensor]:
         yield from torch.split(order.to(labels.device), sizes)
 
 
-def forward(model: nn.Module, batch: Tensor) -> Tensor:
+def forward(model: nn.Module, batch: Tensor) -> Any:
     """Run the model. A lone example goes in twice, as a `squeeze()` would remove its batch axis."""
-    scores: Tensor = model(batch) if len(batch) > 1 else model(batch[[0, 0]])[:1]
-    return scores
+    if len(batch) > 1:
+        return model(batch)
+    from torch import Tensor
+    from torch.utils._pytree import tree_map_only
+
+    outputs = model(batch[[0, 0]])
+    return tree_map_only(Tensor, lambda x: x[:1] if x.shape[:1] == (2,) else x, outputs)
 
 
 class Sgd:

@@ -165,6 +165,7 @@ class Experiment:
             targets=self.scenario.targets,
             value=market.value,
             market=market.kind,
+            metric=training.learning_task().metric,
         )
         return market.describe(started)
 

@@ -111,7 +111,8 @@ def test_a_score_does_not_depend_on_the_number_of_cores(name, monkeypatch):
     fresh = learner.architecture.fresh(seed=1)
     many = learner.preprocessor.evaluation_set(SHARD.inputs.repeat(31, 0), SHARD.labels.repeat(31))
     alone = learner.scorer.quality(fresh, shard)
-    wrong = learner.preprocessor.evaluation_set(SHARD.inputs, SHARD.labels + 10)
+    guesses = learner.architecture.load(fresh)(shard[0].inputs).argmax(1).numpy()
+    wrong = learner.preprocessor.evaluation_set(SHARD.inputs, (guesses + 1) % 10)
     assert alone > 0
     for count in 1, 3:
         monkeypatch.setattr(cores, "available", lambda count=count: count)

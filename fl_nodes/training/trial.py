@@ -1,0 +1,43 @@
+"""Trying a model with its task on two examples, so that a mismatch is said before a run begins."""
+
+import torch
+from torch import Tensor
+
+from fl_nodes.datasets.dataset import Dataset
+from fl_nodes.settings import TrainingSettings
+from fl_nodes.specs import name_of
+from fl_nodes.tasks.outputs import main_output
+from fl_nodes.tasks.task import LearningTask
+from fl_nodes.training.architecture import Architecture
+from fl_nodes.training.inputs import Tensors
+from flowbid_core import randomness
+from flowbid_core.errors import InputError, blamed_on
+
+
+def try_task(
+    training: TrainingSettings,
+    task: LearningTask,
+    architecture: Architecture,
+    dataset: Dataset,
+    sample: Tensors,
+) -> None:
+    model_name, task_name = name_of(training.model), name_of(training.task)
+    model = architecture.load(architecture.fresh(0)).eval()
+    action = f"use {model_name} for {task_name}"
+    with blamed_on("training.model", action), randomness.seeded(0), torch.no_grad():
+        outputs = model(sample.inputs.clone())
+        if task.labels == "classes" and not hasattr(task, "keep"):
+            _require_scores(model_name, main_output(outputs), dataset.classes, len(sample.labels))
+        loss = task.loss(outputs, sample.labels)
+    if not isinstance(loss, Tensor) or loss.numel() != 1:
+        raise InputError(f"training.task: {task_name}.loss() must return a tensor of one number")
+
+
+def _require_scores(name: str, scores: Tensor, classes: int, examples: int) -> None:
+    shape = tuple(scores.shape)
+    is_one_logit = classes == 2 and shape in ((examples,), (examples, 1))
+    if not is_one_logit and not (len(shape) == 2 and shape[0] == examples and shape[1] >= classes):
+        raise InputError(
+            f"training.model: {name} must return scores of the shape {(examples, classes)}, "
+            f"not {shape}, for {examples} examples of {classes} classes"
+        )
