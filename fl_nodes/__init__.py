@@ -5,6 +5,9 @@ The names here are the ones that a workload's plug-ins need.
 
 from fl_nodes.aggregation.aggregators import Weights
 from fl_nodes.datasets.dataset import Dataset, Examples
+from fl_nodes.tasks.classification import Classification
+from fl_nodes.tasks.regression import Regression
+from flowbid_core.events import Metric
 from flowbid_core.messages import Task
 
-__all__ = ["Dataset", "Examples", "Task", "Weights"]
+__all__ = ["Classification", "Dataset", "Examples", "Metric", "Regression", "Task", "Weights"]

@@ -105,6 +105,8 @@ class Dataset:
         """How many outputs a model needs: one for each class, token or target."""
         if self.coding.kind in ("scaled", "numbers"):
             return int(self.train.labels.shape[1])
+        if self.coding.classes:
+            return len(self.coding.classes)
         return int(max(self.train.labels.max(), self.test.labels.max())) + 1
 
     def encoded(self, kind: LabelKind) -> Self:

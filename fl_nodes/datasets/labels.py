@@ -69,12 +69,10 @@ def _is_number(value: Any) -> bool:
 
 
 def _number_classes(labels: NDArray[Any]) -> tuple[NDArray[np.int64], LabelCoding]:
-    if labels.ndim > 1:
-        labels = _one_class_each(labels.reshape(len(labels), -1))
-    if labels.dtype.kind == "O":
-        labels = np.array(labels.tolist())  # a table's column of any one type
-    if labels.dtype.kind in "fO":
-        labels = _whole(_as_numbers(labels))
+    rows = labels.reshape(len(labels), -1)
+    if rows.shape[1] > 1:
+        return _from_one_hot(rows), LabelCoding(classes=tuple(range(rows.shape[1])))
+    labels = _of_one_type(rows[:, 0])
     if labels.dtype.kind in "iu" and labels.min() == 0 and labels.max() < _MAX_CLASSES:
         # These are a model's own numbers already, even if the data lacks a class between them.
         names = np.arange(int(labels.max()) + 1)
@@ -84,13 +82,24 @@ def _number_classes(labels: NDArray[Any]) -> tuple[NDArray[np.int64], LabelCodin
         raise ValueError("must have more than one class")
     if len(names) > _MAX_CLASSES:
         raise ValueError(f"must have at most {_MAX_CLASSES:,} classes")
-    names = names if names.dtype.kind in "biu" else names.astype(str)
     return labels.astype(np.int64), LabelCoding(classes=tuple(names.tolist()))
 
 
-def _one_class_each(rows: NDArray[Any]) -> NDArray[Any]:
-    if rows.shape[1] == 1:
-        return rows[:, 0]
+def _of_one_type(labels: NDArray[Any]) -> NDArray[Any]:
+    """Return text, booleans or whole numbers."""
+    if labels.dtype.kind == "O":
+        values = labels.tolist()
+        if any(value is None or value != value for value in values):  # only NaN is not itself
+            raise ValueError("must not be missing")
+        labels = np.array(values)
+    if labels.dtype.kind == "S":
+        return np.strings.decode(labels)
+    if labels.dtype.kind == "f":
+        return _whole(_as_numbers(labels))
+    return labels if labels.dtype.kind in "biu" else labels.astype(str)
+
+
+def _from_one_hot(rows: NDArray[Any]) -> NDArray[np.int64]:
     if not (np.isin(rows, (0, 1)).all() and ((rows == 1).sum(axis=1) == 1).all()):
         raise ValueError(
             f"must be one class for each example or one-hot, not rows of {rows.shape[1]} values; "

@@ -40,7 +40,7 @@ class Learner:
         sample = self.preprocessor.sample
         self.architecture = Architecture(training.model, dataset, sample.inputs)
         self.scorer = Scorer(self.architecture, self._task, dataset.coding)
-        try_task(training, self._task, self.architecture, dataset, sample)
+        try_task(training, self._task, self.architecture, self.scorer, dataset, self.preprocessor)
 
     def train(
         self, trainer: Any, weights: Weights, shard: Selection, task: Task, seed: int

@@ -1,28 +1,35 @@
-"""Trying a model with its task on two examples, so that a mismatch is said before a run begins."""
+"""Trying a model with its task on a few examples, to name a mismatch before a run begins."""
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from fl_nodes.datasets.dataset import Dataset
 from fl_nodes.settings import TrainingSettings
-from fl_nodes.specs import name_of
+from fl_nodes.specs import file_of, name_of
 from fl_nodes.tasks.outputs import main_output
 from fl_nodes.tasks.task import LearningTask
 from fl_nodes.training.architecture import Architecture
-from fl_nodes.training.inputs import Tensors
+from fl_nodes.training.inputs import Preprocessor
+from fl_nodes.training.scoring import Scorer
 from flowbid_core import randomness
-from flowbid_core.errors import InputError, blamed_on
+from flowbid_core.errors import InputError, blamed_on, suggest
+
+_SCORED = 200  # examples, as a metric such as the area under a curve needs every class
 
 
 def try_task(
     training: TrainingSettings,
     task: LearningTask,
     architecture: Architecture,
+    scorer: Scorer,
     dataset: Dataset,
-    sample: Tensors,
+    preprocessor: Preprocessor,
 ) -> None:
+    sample = preprocessor.sample
     model_name, task_name = name_of(training.model), name_of(training.task)
-    model = architecture.load(architecture.fresh(0)).eval()
+    weights = architecture.fresh(0)
+    model = architecture.load(weights).eval()
     action = f"use {model_name} for {task_name}"
     with blamed_on("training.model", action), randomness.seeded(0), torch.no_grad():
         outputs = model(sample.inputs.clone())
@@ -31,6 +38,16 @@ def try_task(
         loss = task.loss(outputs, sample.labels)
     if not isinstance(loss, Tensor) or loss.numel() != 1:
         raise InputError(f"training.task: {task_name}.loss() must return a tensor of one number")
+    if file_of(training.task):  # flowbid's own tests have tried the others
+        labels = dataset.train.labels
+        picked = np.random.default_rng(0).permutation(len(labels))[:_SCORED]
+        examples = preprocessor.evaluation_set(dataset.train.read(picked), labels[picked])
+        with blamed_on("training.task", f"score {model_name} by {task_name}"):
+            metrics = scorer.metrics(weights, examples)
+            scorer.quality_of(metrics)
+        if task.metric.name not in metrics:
+            hint = suggest(task.metric.name, metrics)
+            raise InputError(f"training.task: {task_name} gives no {task.metric.name}; {hint}")
 
 
 def _require_scores(name: str, scores: Tensor, classes: int, examples: int) -> None:
