@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 
 from fl_nodes.datasets import splitting
 from fl_nodes.datasets.catalog import DATASET, Published
+from fl_nodes.datasets.dataset import Dataset
 from fl_nodes.settings import DataSettings, Holding, TrainingSettings
 from fl_nodes.specs import file_of
 from flowbid_core.errors import blamed_on
@@ -12,20 +13,16 @@ from flowbid_core.errors import blamed_on
 
 def check_workload(
     seed: int,
+    dataset: Dataset,
     data: DataSettings,
     training: TrainingSettings,
     owners: Sequence[str],
     holdings: Mapping[str, Holding],
 ) -> tuple[TrainingSettings, int]:
-    """Fetch the data if need be. Return `training` resolved for it, and all owners' samples."""
-    dataset = data.load().encoded(training.learning_task().labels)
-    with blamed_on("data.partition", "choose the sizes"):
-        sizes = splitting.sizes_of(data, seed, owners, holdings)
-    splitting.require_enough(dataset, data, sizes)
+    """Return `training` resolved for the encoded data set, and all owners' samples."""
+    with blamed_on("data.partition", "deal"):
+        samples = splitting.held(dataset, data, seed, owners, holdings)
     training = training.resolve(dataset)
-    if file_of(data.partition):
-        with blamed_on("data.partition", "deal"):
-            splitting.split(dataset, data, seed, owners, holdings)
     # These trials import torch, so what flowbid's own tests have tried is not tried again.
     on_cpu = training.model_copy(update={"device": "cpu"})
     if not isinstance(DATASET.create(data.dataset), Published):
@@ -38,4 +35,4 @@ def check_workload(
 
         # Swapped, since the trial reads only from `train`, and the test set is quicker to read.
         Learner(on_cpu, dataclasses.replace(dataset, train=dataset.test, test=dataset.train))
-    return training, sum(sizes)
+    return training, samples

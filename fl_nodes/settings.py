@@ -47,23 +47,26 @@ class DataSettings(Section):
     )
     owners: Annotated[int, Field(ge=1, le=60_000)] = Field(
         default=24,
-        description="How many owners there are. Mininet takes at most 1,000 hosts and switches "
-        "together.",
+        description="How many owners there are. If the data has real clients: all of them by "
+        "default, or else the largest. Mininet takes at most 1,000 hosts and switches together.",
     )
-    samples: Span[Annotated[int, Field(gt=0, le=10**9)]] = Field(
+    samples: Span[Annotated[int, Field(gt=0, le=10**9)]] | None = Field(
         default=(500, 500),
-        description="The samples that each owner holds. All owners together hold at most "
-        "10,000,000.",
+        description="The samples that each owner holds, or the most that a real client does. "
+        "`null` gives out all the data, which is the default for real clients. The default shrinks "
+        "to fit a small data set. All owners together hold at most 10,000,000.",
     )
     validation: PositiveInt = Field(
         default=500,
         description="The size of the public set on which every quality is scored. It is drawn "
-        "from the training set, and no owner holds any of it.",
+        "from the training set, and no owner holds any of it. The default shrinks to a tenth of a "
+        "small data set.",
     )
     partition: Spec = Field(
         default={"use": "iid"},
         examples=list(PARTITION.builtins),
-        description="How the data set is split among the owners. See docs/workloads.md#partitions.",
+        description="How the data set is split among the owners. By default `natural`, if it has "
+        "real clients. See docs/workloads.md#partitions.",
     )
     overlap: bool = Field(
         default=False,
@@ -74,6 +77,11 @@ class DataSettings(Section):
         default=(0.0,),
         description="Each owner draws one of these, and has that share of its labels wrong.",
     )
+
+    @property
+    def is_natural(self) -> bool:
+        """Whether the owners are the data's real clients."""
+        return PARTITION.named(self.partition.get("use")) == "natural"
 
     def resolve(self) -> Self:
         """Return these settings with nothing left implicit."""
@@ -103,6 +111,7 @@ class DataSettings(Section):
 
     def sizes(self, seed: int, owners: Sequence[str]) -> list[int]:
         """Return each owner's samples. A partition with `resize` may change them."""
+        assert self.samples
         sizes = [draw_samples(seed, owner, self.samples) for owner in owners]
         own_seed = seeds.derive(seed, "quantity")
         if resize := getattr(PARTITION.create(self.partition, own_seed), "resize", None):

@@ -50,6 +50,11 @@ class Examples:
         if not labels.ndim or not len(labels) or len(shape) < 2 or shape[0] != len(labels):
             raise ValueError(f"inputs of shape {shape} do not fit labels of shape {labels.shape}")
         object.__setattr__(self, "labels", labels)
+        if self.owners is not None:
+            owners = np.asarray(self.owners)
+            if owners.shape != labels.shape[:1]:
+                raise ValueError(f"owners of shape {owners.shape} do not fit {shape[0]} examples")
+            object.__setattr__(self, "owners", owners)
 
     def read(self, picked: Indices | None = None) -> NDArray[Any]:
         """Return these inputs, or all."""
@@ -131,6 +136,8 @@ class Dataset:
         for examples in self.train, self.test:
             count = len(examples.labels)
             digest.update(_bytes_of(examples.labels))
+            if examples.owners is not None:
+                digest.update(_bytes_of(examples.owners))
             with randomness.seeded(0):
                 for first in range(0, count, step):
                     rows = examples.inputs[np.arange(first, min(first + step, count))]

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from pydantic import Field
 
 from fl_nodes.datasets.dataset import Indices, Labels
+from flowbid_core.errors import InputError
 from flowbid_core.plugins import Slot
 
 Concentration = Annotated[float, Field(ge=1e-3, le=1e6)]
@@ -17,18 +18,23 @@ Concentration = Annotated[float, Field(ge=1e-3, le=1e6)]
 
 @dataclass(frozen=True)
 class Pool:
-    """The training examples outside the validation set, shuffled, and their labels."""
+    """The training examples outside the validation set, shuffled.
+
+    `labels` are their classes, or their deciles of the first target, or rows of tokens. If they
+    have real clients, `owners` has each one's owner from 0, or -1 if its client is not taken.
+    """
 
     indices: Indices
     labels: Labels
     overlap: bool
+    owners: Indices | None = None
 
 
 class Partition(Protocol):
     """The plug-in `data.partition`."""
 
     def deal(self, pool: Pool, sizes: Sequence[int], rng: Generator) -> Sequence[Indices]:
-        """Return that many of the pool's indices for each owner."""
+        """Return some of the pool's indices for each owner. The scenario asks for `sizes`."""
 
 
 class Iid:
@@ -36,6 +42,17 @@ class Iid:
         if pool.overlap:
             return [rng.choice(pool.indices, size, replace=False) for size in sizes]
         return np.split(pool.indices, np.cumsum(sizes))[:-1]
+
+
+class Natural:
+    """Each real client keeps its own examples, up to the size that is asked for."""
+
+    def deal(self, pool: Pool, sizes: Sequence[int], rng: Generator) -> Sequence[Indices]:
+        assert pool.owners is not None
+        order = np.argsort(pool.owners, kind="stable")
+        firsts = np.searchsorted(pool.owners[order], np.arange(len(sizes)))
+        parts = np.split(pool.indices[order], firsts)[1:]
+        return [part[:size] for part, size in zip(parts, sizes, strict=True)]
 
 
 class Quantity(Iid):
@@ -57,6 +74,7 @@ class Dirichlet:
         self._alpha = alpha
 
     def deal(self, pool: Pool, sizes: Sequence[int], rng: Generator) -> Sequence[Indices]:
+        _require_classes(pool, "dirichlet")
         by_class = [pool.indices[pool.labels == label] for label in np.unique(pool.labels)]
         shards = []
         for size in sizes:
@@ -70,6 +88,11 @@ class Dirichlet:
                 by_class = [examples[count:] for examples, count in wanted]
             shards.append(np.concatenate(parts))
         return shards
+
+
+def _require_classes(pool: Pool, name: str) -> None:
+    if pool.labels.ndim > 1:
+        raise InputError(f"data.partition: {name} needs classes or numbers, not tokens")
 
 
 def _counts(size: int, mix: NDArray[np.float64], left: Indices, rng: Generator) -> Indices:
@@ -89,6 +112,7 @@ class Shards:
         self._pieces = pieces
 
     def deal(self, pool: Pool, sizes: Sequence[int], rng: Generator) -> Sequence[Indices]:
+        _require_classes(pool, "shards")
         by_class = pool.indices[np.argsort(pool.labels, kind="stable")]
         if pool.overlap:
             return [self._cut(by_class, [size], rng.random(self._pieces), rng)[0] for size in sizes]
@@ -112,5 +136,11 @@ class Shards:
 PARTITION = Slot[Partition](
     "data.partition",
     ("deal",),
-    {"iid": Iid, "dirichlet": Dirichlet, "shards": Shards, "quantity": Quantity},
+    {
+        "iid": Iid,
+        "dirichlet": Dirichlet,
+        "shards": Shards,
+        "quantity": Quantity,
+        "natural": Natural,
+    },
 )

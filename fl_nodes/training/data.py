@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from fl_nodes.datasets.bins import Bins
 from fl_nodes.datasets.dataset import Dataset, Selection
 from fl_nodes.datasets.splitting import split
 from fl_nodes.settings import DataSettings, Holding
@@ -26,7 +27,7 @@ class PartitionedData:
         preprocessor: Preprocessor,
     ) -> None:
         validation, self.shards = split(dataset, settings, seed, owners, holdings)
-        self._classes = dataset.classes
+        self._bins = Bins(dataset)
         # Only what some owner holds is kept, and that once, however many owners hold it.
         is_held = np.bincount(np.concatenate([s.indices for s in self.shards.values()])) > 0
         self._inputs = dataset.train.read(np.flatnonzero(is_held))
@@ -44,10 +45,7 @@ class PartitionedData:
 
     def listing(self, owner: str) -> Listing:
         labels = self.shards[owner].labels
-        if labels.ndim > 1:  # they are no classes
-            return Listing(0, len(labels), (1.0,))
-        mix = np.bincount(labels, minlength=self._classes) / len(labels)
-        return Listing(0, len(labels), tuple(mix.round(4).tolist()))
+        return Listing(0, len(labels), self._bins.mix(labels))
 
     def validation_sample(self, size: int, seed: int) -> Selection:
         """Return that many validation examples, which repeat if there are fewer."""

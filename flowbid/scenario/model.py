@@ -9,6 +9,7 @@ from pydantic import Field
 
 from fl_nodes.agents.pacing import Pacing
 from fl_nodes.checks import check_workload
+from fl_nodes.datasets import defaults
 from fl_nodes.population import roster
 from fl_nodes.population.groups import Population
 from fl_nodes.settings import DataSettings, TrainingSettings
@@ -174,10 +175,15 @@ def resolve(scenario: Scenario) -> Experiment:
     """Check what no section can check alone, fetching the data set if need be."""
     seed, settings = scenario.seed, scenario.network.resolve()
     population, data = roster.resolve(scenario.population, scenario.data, scenario.market)
-    data, members = data.resolve(), roster.enrol(population, data.owners, seed)
+    dataset = data.resolve().load().encoded(scenario.training.learning_task().labels)
+    data = defaults.with_owners(data, dataset).resolve()
+    members = roster.enrol(population, data.owners, seed)
     network = place(settings, scenario.market.consumers, data.owners, seed, roster.places(members))
     holdings = roster.holdings(members)
-    training, samples = check_workload(seed, data, scenario.training, network.owners, holdings)
+    data = defaults.with_sizes(data, dataset, seed, holdings)
+    training, samples = check_workload(
+        seed, dataset, data, scenario.training, network.owners, holdings
+    )
     market = scenario.market.resolve(samples)
     settings.refuse_if_summed("training.aggregator" if training.needs_updates_apart else None)
     settings.refuse_if_summed(market.needs_updates_apart)

@@ -76,9 +76,12 @@ def choices_for(
     own = Choice(
         scenario.market.required_samples, _spread(scenario, seeds), scenario.training.epochs
     )
-    if scenario.population or fixed & {SHARD, "data.owners"}:
+    data = scenario.data
+    if scenario.population or data.is_natural or not data.samples or fixed & {SHARD, "data.owners"}:
         if SHARD in given:
-            raise InputError(f"--vary {SHARD}: a population, or --set, has fixed the owners")
+            raise InputError(
+                f"--vary {SHARD}: a population, the data or --set has fixed the owners"
+            )
         spreads = [own.spread]
     elif SHARD in given:
         spreads = sorted(_respread(scenario, seeds, shard) for shard in set(given[SHARD]))
@@ -118,6 +121,7 @@ def _spreads_about(own: Spread, scenario: Scenario, seeds: Sequence[int]) -> Ite
 def _respread(scenario: Scenario, seeds: Sequence[int], shard: int) -> Spread:
     """Split the same data, or as near below it as divides, among more owners or fewer."""
     data = scenario.data
+    assert data.samples
     scale = shard / (sum(data.samples) / 2)
     low, high = (max(round(end * scale), 1) for end in data.samples)
     owners = data.owners * sum(data.samples) // (low + high)
@@ -133,15 +137,16 @@ def _respread(scenario: Scenario, seeds: Sequence[int], shard: int) -> Spread:
 
 def _spread(scenario: Scenario, seeds: Sequence[int]) -> Spread:
     data = scenario.data
+    dataset = data.load().encoded(scenario.training.learning_task().labels)
 
     def held(seed: int) -> int:
         members = roster.enrol(scenario.population, data.owners, seed)
-        return sum(splitting.sizes_of(data, seed, list(members), roster.holdings(members)))
+        return splitting.held(dataset, data, seed, list(members), roster.holdings(members))
 
     totals = [held(seed) for seed in (scenario.seed, *seeds)]
     slack = _SLACK if min(totals) < max(totals) else 0.0
-    shard = (
-        sum(totals) / len(totals) / data.owners if scenario.population else sum(data.samples) / 2
-    )
+    shard = sum(totals) / len(totals) / data.owners
+    if data.samples and not scenario.population and not data.is_natural:
+        shard = sum(data.samples) / 2
     least, most = round(min(totals) * (1 - slack)), round(max(totals) * (1 + slack))
     return Spread(round(shard), data.owners, least, most)

@@ -108,6 +108,8 @@ def _goal(target: float, scenario: Scenario, choices: Choices, fixed: set[str]) 
     available = len(data.load().train.labels)
     held = 0 if data.overlap else max(spread.most_held for spread in choices.spreads)
     roomy = max(data.validation, min(_VALIDATION, available // 10, available - held))
+    if data.is_natural:  # a larger set would take examples from the owners
+        roomy = data.validation
     return Goal(
         target,
         limit if "training.rounds" in fixed else max(limit, _LIMIT),
