@@ -127,7 +127,7 @@ def test_a_resolved_scenario_reads_back_as_itself(tmp_path, name):
         ("training: {rounds: 0}", "training.rounds: should be greater than or equal to 1, got 0"),
         ("training: {rounds: true}", "training.rounds: cannot be true"),
         ("training: {learning_rate: .nan}", "training.learning_rate: should be a finite number"),
-        ("training: 5", "training: expected keys such as model, got 5"),
+        ("training: 5", "training: expected keys such as task, got 5"),
         ("data: {samples: [9, 1]}", "data.samples: a range runs from low to high"),
         ("data: {owners: 200}", "need more than the 60,000"),
         ("data: {path: nowhere}", "nowhere has no train-images"),
