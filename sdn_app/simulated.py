@@ -131,7 +131,10 @@ class SimulatedFabric:
         source, node = route[0], route[-1]
         if (route[-2], node) in self._failed or (node, route[-2]) in self._failed:
             return
-        path.hops.append((route[-2], node))
+        hop = route[-2], node
+        # A trace neither slows the auction's messages nor queues them behind a model.
+        if AUCTIONEER not in (source, destination) or not self._network.trace_of(hop):
+            path.hops.append(hop)
         if node in self._network.hosts:
             path.delays[node] = traffic.delay_of(self._network, route)
             return

@@ -1,4 +1,7 @@
-"""What background traffic leaves of each link. Time is in seconds since the network came up."""
+"""What traces and background traffic leave of each link.
+
+Time is in seconds since the network came up.
+"""
 
 import functools
 import itertools
@@ -29,6 +32,7 @@ class Capacity:
     def __init__(self, network: Network) -> None:
         self._links = network.neighbours
         self._streams = background_by_hop(network)
+        self._network = network
 
     def mean_load(self) -> dict[Hop, float]:
         return {hop: sum(s.low + s.high for s in on) / 2 for hop, on in self._streams.items()}
@@ -40,6 +44,8 @@ class Capacity:
 
     def finish(self, hop: Hop, start: float, bits: float) -> float:
         """Return when `bits` have left, if they have what is free from `start` on."""
+        if self._network.traces and (trace := self._network.trace_of(hop)):
+            return trace.finish(start, bits)  # an owner's link, which no stream crosses
         bandwidth = self._links[hop[0]][hop[1]].bandwidth or math.inf
         if hop not in self._streams:
             return start + bits / bandwidth
@@ -52,5 +58,7 @@ class Capacity:
 
     def latest_finish(self, hop: Hop, start: float, bits: float) -> float:
         """The same, if every stream is at its peak."""
+        if hop not in self._streams:
+            return self.finish(hop, start, bits)
         bandwidth = self._links[hop[0]][hop[1]].bandwidth or math.inf
-        return start + bits / (bandwidth - sum(s.high for s in self._streams.get(hop, ())))
+        return start + bits / (bandwidth - sum(s.high for s in self._streams[hop]))

@@ -1,7 +1,8 @@
 """Working out the conditions of every link.
 
 Each of these layers overrides those before it: `network.core` or `network.access`, published
-speeds, what the topology itself states, and `network.links` in order.
+speeds, what the topology itself states, an owner's own in the population, and `network.links`
+in order.
 """
 
 from collections.abc import Mapping
@@ -16,7 +17,7 @@ from topology.settings import Layout
 
 
 def build_links(
-    settings: Layout, graph: Graph, hosts: Mapping[str, Place]
+    settings: Layout, graph: Graph, hosts: Mapping[str, Place], own: Mapping[str, Layer]
 ) -> tuple[tuple[Link, ...], tuple[str, ...]]:
     """Return the links between switches and then those of `hosts`, and notes on assumptions."""
     hops: dict[Hop, Layer] = {}
@@ -35,6 +36,8 @@ def build_links(
     for host, place in hosts.items():
         apply(host, place.switch, access)
         apply(host, place.switch, (place.up, place.down))
+        if host in own:
+            apply(host, place.switch, (own[host], own[host]))
     for named in settings.links:
         apply(*_ends_of(named, graph, hosts), named.layers)
 

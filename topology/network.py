@@ -1,6 +1,7 @@
 """A network as plain data, which needs no root. Every process of a run holds the same one."""
 
 import functools
+import math
 from collections.abc import Collection, Mapping
 from ipaddress import IPv4Network
 from typing import Self
@@ -9,6 +10,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from flowbid_core import seeds
+from topology.trace import Trace
 
 SUBNET = IPv4Network("10.0.0.0/8")
 BACKGROUND_PORT = 7102
@@ -27,11 +29,15 @@ class Switch(Struct, frozen=True):
 
 
 class Host(Struct, frozen=True):
-    """`cpu` is the most that the host may use, in cores (None: unlimited)."""
+    """`cpu` is the most that the host may use, in cores (None: unlimited).
+
+    `trace` is the place in `Network.traces` of the one that its link follows, both ways.
+    """
 
     switch: str
     number: int
     cpu: float | None = None
+    trace: int | None = None
 
     @property
     def ip(self) -> str:
@@ -46,7 +52,8 @@ class Conditions(Struct, frozen=True):
     """What one direction of a link does to a packet.
 
     `bandwidth` is in bits per second (None: unlimited). Each packet takes `delay` seconds, plus or
-    minus up to `jitter`, and is lost with the probability `loss`.
+    minus up to `jitter`, and is lost with the probability `loss`. Under a trace, `bandwidth` is
+    the most that the link reaches.
     """
 
     bandwidth: float | None = None
@@ -92,6 +99,12 @@ class Network(Struct, frozen=True, dict=True):
     background: tuple[Stream, ...] = ()
     notes: tuple[str, ...] = ()  # where this differs from its source, which a run must say
     edge: tuple[str, ...] = ()  # the switches that the topology means for owners, if not all
+    traces: tuple[Trace, ...] = ()
+
+    @property
+    def varies(self) -> bool:
+        """Whether it matters to any owner what time it is."""
+        return bool(self.traces)
 
     @functools.cached_property
     def neighbours(self) -> dict[str, dict[str, Conditions]]:
@@ -116,6 +129,23 @@ class Network(Struct, frozen=True, dict=True):
     @functools.cached_property
     def addresses(self) -> dict[str, str]:
         return {name: host.ip for name, host in self.hosts.items()}
+
+    def trace_of(self, hop: Hop) -> Trace | None:
+        """Return the rate over time of a link that follows a trace, held to its bandwidth."""
+        host = self.hosts.get(hop[0]) or self.hosts.get(hop[1])
+        if not host or host.trace is None:
+            return None
+        return self.traces[host.trace].under(self.neighbours[hop[0]][hop[1]].bandwidth)
+
+    def rate_at(self, hop: Hop, seconds: float) -> float:
+        """Return a link's bits per second, at this time since the network came up."""
+        trace = self.trace_of(hop)
+        return trace.rate_at(seconds) if trace else self.mean_rate(hop)
+
+    def mean_rate(self, hop: Hop) -> float:
+        """Return a link's bits per second in the long run, which may be infinite."""
+        trace = self.trace_of(hop)
+        return trace.mean if trace else self.neighbours[hop[0]][hop[1]].bandwidth or math.inf
 
     def without(self, failed: Collection[Hop]) -> Self:
         """Return the links that are left. Their ports are no longer those of the switches."""

@@ -18,6 +18,8 @@ from pydantic import (
 from bidding.reverse.settings import STRATEGY
 from flowbid_core.plugins import PluginSpec
 from flowbid_core.settings import Label, Section, Several, Span
+from flowbid_core.units import Duration
+from topology.devices import OwnBandwidth
 
 MOST_OWNERS = 60_000
 
@@ -58,6 +60,20 @@ class Group(Section):
         default=None,
         description="A place, or a list of places that the owners take in turn. By default they "
         "are spread over the network.",
+    )
+    bandwidth: OwnBandwidth | None = Field(
+        default=None,
+        description="The capacity of the owner's link, both ways. With a `trace`, the most that it "
+        "reaches. By default, `network.access`.",
+    )
+    delay: Duration | None = Field(
+        default=None,
+        description="The delay of the owner's link, one way. By default, `network.access`.",
+    )
+    trace: Path | None = Field(
+        default=None,
+        description="A file of rows `seconds Mbit/s` that the owner's link follows, or a folder "
+        "from which each owner draws one. See docs/devices.md#traces.",
     )
     strategy: PluginSpec | None = Field(
         default=None,

@@ -49,6 +49,8 @@ def read_groups(path: Path) -> Groups:
         given = {key: cells[row] for key, cells in columns.items() if cells[row]}
         if IN_FILE.fullmatch(given.get("strategy", "")):
             given["strategy"] = str(path.parent / expanded(given["strategy"]))
+        if "trace" in given:
+            given["trace"] = str(path.parent / expanded(given["trace"]))
         try:
             groups[f"row {line}"] = validate(Group, {"label": "owners"} | given)
         except InputError as error:

@@ -3,6 +3,7 @@
 The launcher reads this, so no torch here.
 """
 
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,6 +16,7 @@ from fl_nodes.settings import DataSettings, Holding, draw_samples
 from flowbid_core import seeds
 from flowbid_core.errors import InputError
 from flowbid_core.reading.spelling import printable
+from topology.devices import Device
 
 _EXAGGERATION = 3.0
 
@@ -66,6 +68,8 @@ def _resolve(name: str, group: Group, market: MarketSettings, where: str) -> Gro
             f"{where}: in a {market.kind} market owners report no quality to overstate"
         )
     written: dict[str, object] = {"label": group.label or printable(name)}
+    if group.trace:
+        written["trace"] = Path(os.path.abspath(group.trace))
     if group.strategy is not None:
         written["strategy"] = market.resolve_strategy(group.strategy, where)
     if group.behaviour.startswith("overstates"):
@@ -96,3 +100,8 @@ def holdings(members: Mapping[str, Member]) -> dict[str, Holding]:
 
 def places(members: Mapping[str, Member]) -> dict[str, str]:
     return {name: member.place for name, member in members.items() if member.place}
+
+
+def devices(members: Mapping[str, Member]) -> dict[str, Device]:
+    groups = {name: member.group for name, member in members.items()}
+    return {name: Device(g.bandwidth, g.delay, g.trace) for name, g in groups.items()}

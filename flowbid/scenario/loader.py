@@ -30,6 +30,7 @@ _PLUGINS = (
 )
 _NAMING_FILES = *_PLUGINS, "use", "apps"
 _PATHS = ("data", "path"), ("", "population")
+_OF_GROUPS = (("population", "trace"),)  # with any group's name between
 _FILE = re.compile(r".+\.(py(:\w+)?|gml|graphml)", re.IGNORECASE)
 
 
@@ -65,12 +66,15 @@ def dump(scenario: Scenario) -> str:
     return yaml_text.dump(scenario.model_dump(mode="json"))
 
 
-def with_paths_from(value: Any, folder: Path, heading: object = "", key: object = "") -> Any:
-    """Return the value of `heading.key` with its paths starting at `folder`, their file's."""
+def with_paths_from(value: Any, folder: Path, *keys: object) -> Any:
+    """Return the value under `keys` with its paths starting at `folder`, their file's."""
+    heading, key = ("", "", *keys)[-2:]
     if isinstance(value, dict):
-        return {name: with_paths_from(own, folder, key, name) for name, own in value.items()}
+        return {name: with_paths_from(own, folder, *keys, name) for name, own in value.items()}
     if isinstance(value, list):
-        return [with_paths_from(item, folder, heading, key) for item in value]
+        return [with_paths_from(item, folder, *keys) for item in value]
+    if isinstance(value, str) and keys[::2] in _OF_GROUPS:
+        return str(folder / expanded(value))
     if isinstance(value, str) and (
         (heading, key) in _PATHS or (key in _NAMING_FILES and _FILE.fullmatch(value))
     ):

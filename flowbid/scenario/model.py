@@ -178,7 +178,8 @@ def resolve(scenario: Scenario) -> Experiment:
     dataset = data.resolve().load().encoded(scenario.training.learning_task().labels)
     data = defaults.with_owners(data, dataset).resolve()
     members = roster.enrol(population, data.owners, seed)
-    network = place(settings, scenario.market.consumers, data.owners, seed, roster.places(members))
+    places, devices = roster.places(members), roster.devices(members)
+    network = place(settings, scenario.market.consumers, data.owners, seed, places, devices)
     holdings = roster.holdings(members)
     data = defaults.with_sizes(data, dataset, seed, holdings)
     training, samples = check_workload(

@@ -128,8 +128,7 @@ def _with_paths_from(settings: Settings, home: Path) -> Settings:
     """Make the paths in these settings start at `home`, as those of a scenario file do."""
     changed = {}
     for key, value in settings.items():
-        *_, heading, last = f".{key}".split(".")
-        changed[str(key)] = loader.with_paths_from(value, home, heading, last)
+        changed[str(key)] = loader.with_paths_from(value, home, *str(key).split("."))
     return changed
 
 

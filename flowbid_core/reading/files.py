@@ -1,14 +1,26 @@
 """Reading a user's file, up to a limit."""
 
 import os
+import re
 from pathlib import Path
 
 from flowbid_core.errors import InputError
+
+_HIDDEN = re.compile(r"(\.|~\$|readme|licen[cs]e).*|.*~|thumbs\.db|desktop\.ini", re.IGNORECASE)
 
 
 def expanded(path: str | Path) -> Path:
     """Unlike `Path.expanduser`, leave alone a `~` that names no user, as in Excel's `~$a.csv`."""
     return Path(os.path.expanduser(path))
+
+
+def files_in(folder: Path) -> list[Path]:
+    """Return a folder's files in order of name, without those that systems and editors hide."""
+    try:
+        names = sorted(entry.name for entry in os.scandir(folder) if not entry.is_dir())
+    except OSError as error:
+        raise InputError(f"cannot read {folder}: {error.strerror}") from None
+    return [folder / name for name in names if not _HIDDEN.fullmatch(name)]
 
 
 def read_bytes(path: Path, kind: str, most_mib: int) -> bytes:
