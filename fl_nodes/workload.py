@@ -72,6 +72,7 @@ class Workload:
             for file in code_of(spec):
                 digest.update(file.read_bytes())
         weights = self._architecture.fresh(0)  # a model may load them from a file
+        digest.update(repr(self._architecture.frozen.checksum).encode())
         for array in *self.data.arrays(), weights:
             digest.update(repr(array.shape).encode())
             digest.update(np.ascontiguousarray(array).data)

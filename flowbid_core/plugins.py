@@ -98,6 +98,12 @@ class Slot[T]:
                 plugin: T = cls(**{name: getattr(checked, name) for name in given})
         return plugin
 
+    def attribute(self, spec: PluginSpec, name: str, default: Any) -> Any:
+        """Return what a plug-in's class says of itself, without building one."""
+        use = self.named(spec.get("use", next(iter(self.builtins))))
+        with blamed_on(self.key, f"load {use}"):
+            return getattr(self._find(use), name, default)
+
     def _find(self, use: str) -> Any:
         if not (in_file := IN_FILE.fullmatch(use)):
             if (name := respell(use, self.builtins)) in self.builtins:

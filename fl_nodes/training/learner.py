@@ -6,7 +6,6 @@ it. So it gives the same bits in any process. The jobs of one process take turns
 
 from typing import Any, NamedTuple
 
-import numpy as np
 import torch
 from msgspec.structs import asdict
 
@@ -17,6 +16,7 @@ from fl_nodes.tasks.task import TaskWithLoss
 from fl_nodes.training.architecture import Architecture
 from fl_nodes.training.inputs import Preprocessor
 from fl_nodes.training.scoring import Scorer
+from fl_nodes.training.trainers import TRAINER
 from fl_nodes.training.trial import try_task
 from flowbid_core import randomness, seeds
 from flowbid_core.errors import RunError
@@ -38,7 +38,8 @@ class Learner:
         self._task = training.learning_task()
         self.preprocessor = Preprocessor(dataset, training.device)
         sample = self.preprocessor.sample
-        self.architecture = Architecture(training.model, dataset, sample.inputs)
+        with_buffers = TRAINER.attribute(training.trainer, "changes_buffers", True)
+        self.architecture = Architecture(training.model, dataset, sample.inputs, with_buffers)
         self.scorer = Scorer(self.architecture, self._task, dataset.coding)
         try_task(training, self._task, self.architecture, self.scorer, dataset, self.preprocessor)
 
@@ -48,13 +49,11 @@ class Learner:
         """Return what the trainer's work on `shard` adds to `weights`."""
         rng = torch.Generator().manual_seed(seed)
         task = TaskWithLoss(**asdict(task), loss=self._task.loss)
+        model = self.architecture.load(weights)
         with randomness.seeded(seeds.derive(seed, "global")):
-            model = self.architecture.load(weights).train()
+            model.train()
             inputs, labels = self.preprocessor.tensors(shard.pool[shard.rows], shard.labels)
-            returned = trainer.train(model, inputs, labels, task, rng)
+            returned = trainer.train(model, self.architecture.as_taken(inputs), labels, task, rng)
         if returned is not None and returned is not model:
             raise RunError("training.trainer: train() must change the model in place")
-        update = self.architecture.layout.flatten(model)
-        with np.errstate(all="ignore"):  # the consumer drops what is not finite
-            update -= weights
-        return update
+        return self.architecture.update(model, weights)

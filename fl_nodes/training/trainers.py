@@ -64,6 +64,7 @@ class Sgd:
     would cost every host about a second.
     """
 
+    changes_buffers = False
     _mu = 0.0
 
     def __init__(self, momentum: Decay = 0.0, weight_decay: NonNegativeFloat = 0.0) -> None:

@@ -161,10 +161,10 @@ def test_users_code_repeats_on_any_thread_whatever_the_global_generators_hold(ch
     assert len(np.unique(results[0], axis=0)) == len(OWNERS)
 
 
-def test_tied_weights_travel_once_and_frozen_ones_do_not_move():
+def test_tied_weights_travel_once_and_frozen_ones_not_at_all():
     workload = workload_of("training.model=mine.py:Odd")
     update = updates(workload, workload.fresh(0))[0]
-    assert len(update) == 9 + 2 + 12 + 12 + 3
+    assert len(update) == 2 + 12 + 12 + 3
     assert np.count_nonzero(update) == 12 + 12 + 3
     assert not np.array_equal(workload.fresh(0), workload.fresh(1))
 

@@ -29,8 +29,9 @@ class Normed(nn.Sequential):
         super().__init__(nn.BatchNorm1d(4), nn.Linear(4, 3))
 
 class Masked(nn.Linear):
-    def __init__(self, fill: str):
+    def __init__(self, fill: str, travels: list[str]):
         super().__init__(4, 3)
+        self.travels = travels
         biases = torch.linspace(0.001, 0.016, 16).view(4, 4)
         self.register_buffer("mask", biases + torch.full((4, 4), float(fill)).triu(1))
         self.register_buffer("row", torch.tensor([0.5, float(fill)]))
@@ -47,6 +48,8 @@ class Least(nn.Linear):
         return super().forward(x)
 
 class RandomMask(nn.Linear):
+    travels = ["mask"]
+
     def __init__(self):
         super().__init__(4, 3)
         self.register_buffer("mask", torch.rand(8, 8).round().log())
@@ -97,7 +100,7 @@ def state_of(learner, weights):
 def test_each_tensor_is_a_float64_fedavg_whatever_the_others_scale(kind, seed, owners, tensors):
     rng = np.random.default_rng(seed)
     model = nn.ParameterList(torch.zeros(size) for size, _ in tensors)
-    layout = Layout(model, model, lambda: model)
+    layout = Layout(model, list(model.state_dict()), model, lambda: model)
     scales = np.repeat([10.0**power for _, power in tensors], [size for size, _ in tensors])
     rows = np.float32(scales * rng.normal(0.5, 1, (owners, len(scales))))
     updates, samples = dict(enumerate(rows)), dict(enumerate(rng.integers(1, 999, owners).tolist()))
@@ -133,8 +136,9 @@ def test_a_column_of_incomes_costs_no_weight_or_other_column_its_precision(learn
 
 @pytest.mark.parametrize("bits", [32, 16, 8])
 @pytest.mark.parametrize("fill", ["-inf", "nan", "-1e9", "-3.4028234e38"])
-def test_a_constant_arrives_as_it_was_made(learner, bits, fill):
-    masked = learner("Masked", fill=fill)
+@pytest.mark.parametrize("travels", [[], ["mask", "row", "frozen"]])
+def test_a_constant_arrives_as_it_was_made(learner, bits, fill, travels):
+    masked = learner("Masked", fill=fill, travels=travels)
     codec, weights = codec_for(bits, masked.architecture.layout.parts), masked.architecture.fresh(0)
     update = train(masked, weights, np.arange(40))
     assert np.isfinite(update).all()
