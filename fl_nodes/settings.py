@@ -19,6 +19,7 @@ from fl_nodes.training.models import MODEL
 from fl_nodes.training.trainers import TRAINER
 from flowbid_core import randomness, seeds
 from flowbid_core.errors import InputError, blamed_on
+from flowbid_core.reading.files import expanded
 from flowbid_core.settings import Section, Several, Span
 from flowbid_core.units import Duration
 
@@ -85,8 +86,11 @@ class DataSettings(Section):
 
     def resolve(self) -> Self:
         """Return these settings with nothing left implicit."""
+        dataset = DATASET.resolve(self.dataset)
+        if isinstance(test_path := dataset.get("test_path"), str):
+            dataset["test_path"] = str(expanded(test_path).resolve())
         resolved = {
-            "dataset": DATASET.resolve(self.dataset),
+            "dataset": dataset,
             "path": self.path and self.path.expanduser().resolve(),
             "partition": PARTITION.resolve(self.partition),
         }

@@ -9,6 +9,7 @@ import numpy as np
 from fl_nodes.datasets import cache, folders, idx
 from fl_nodes.datasets.arrays import Arrays
 from fl_nodes.datasets.dataset import Dataset, Examples, Scale, Source
+from fl_nodes.datasets.table import TableFile
 from flowbid_core.errors import InputError
 from flowbid_core.plugins import Slot
 
@@ -235,5 +236,6 @@ DATASET = Slot[Source](
         "cifar10": Cifar10,
         "images": Images,
         "arrays": Arrays,
+        "table": TableFile,
     },
 )

@@ -1,6 +1,5 @@
 """The real clients of a data set whose examples say whose they are."""
 
-import re
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -8,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fl_nodes.datasets.dataset import Indices
+from flowbid_core.reading.spelling import natural
 
 
 @dataclass(frozen=True)
@@ -19,13 +19,13 @@ class Clients:
 
     @classmethod
     def named(cls, owners: NDArray[Any]) -> Self:
-        keys = owners.astype(str) if owners.dtype.kind == "O" else owners
-        distinct, of = np.unique(keys, return_inverse=True)
-        names = [str(name) for name in distinct.tolist()]
-        order = list(range(len(names)))
-        if distinct.dtype.kind not in "iuf":
-            order.sort(key=lambda client: _natural(names[client]))
-        return cls([names[client] for client in order], np.argsort(order)[of])
+        if owners.dtype.kind in "iuf":
+            numbers, of = np.unique(owners, return_inverse=True)
+            return cls([str(number) for number in numbers.tolist()], of)
+        given = owners.tolist()
+        order = sorted(set(given), key=lambda name: (natural(str(name)), repr(name)))
+        places = {name: place for place, name in enumerate(order)}
+        return cls(list(map(str, order)), np.fromiter(map(places.get, given), np.int64))
 
     def largest(self, count: int) -> Self:
         """Keep those with the most examples. Of two equal ones, the earlier is kept."""
@@ -39,9 +39,8 @@ class Clients:
         first = self.of[examples[0]]
         return self.names[first] if first >= 0 and (self.of[examples] == first).all() else None
 
-
-def _natural(name: str) -> list[tuple[int, str]]:
-    """Sort `site 2` before `site 10`."""
-    parts = re.split(r"([0-9]+)", name)
-    digits = [part.lstrip("0") for part in parts]
-    return [(len(digits[at]), digits[at]) if at % 2 else (0, x) for at, x in enumerate(parts)]
+    def with_one_of_each_last(self, order: Indices) -> Indices:
+        """Reorder examples so that what is taken from the front leaves no client empty."""
+        found, firsts = np.unique(self.of[order], return_index=True)
+        kept = firsts[found >= 0]
+        return np.concatenate([np.delete(order, kept), order[kept]])

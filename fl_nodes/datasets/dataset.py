@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, Protocol, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from fl_nodes.datasets.columns import TableEncoder
 from fl_nodes.datasets.labels import LabelCoding, LabelKind, encode
 from flowbid_core import randomness
 from flowbid_core.errors import InputError
@@ -88,6 +89,8 @@ class Dataset:
     """Inputs of type uint8 are pixels, and are standardised. Others reach the model as they are.
 
     `target` is what errors call the labels. `coding` says how `encoded` has changed them.
+    With `dense`, classes that are numbers are renumbered without gaps. `encoder` made the inputs
+    from a table's rows.
     """
 
     train: Examples
@@ -95,6 +98,8 @@ class Dataset:
     scale: Scale | None = None
     target: str = "the labels"
     coding: LabelCoding = dataclasses.field(default_factory=LabelCoding)
+    dense: bool = False
+    encoder: TableEncoder | None = None
 
     def __post_init__(self) -> None:
         other = tuple(self.test.inputs.shape[1:])
@@ -119,7 +124,7 @@ class Dataset:
         count = len(self.train.labels)
         try:
             given = np.concatenate([self.train.labels, self.test.labels])
-            labels, coding = encode(given, kind, count)
+            labels, coding = encode(given, kind, count, self.dense)
         except ValueError as error:
             raise InputError(f"data.dataset: {self.target} {error}") from None
         return dataclasses.replace(

@@ -29,10 +29,12 @@ class LabelCoding(Struct, frozen=True):
         return columns * self.deviation + self.mean
 
 
-def encode(labels: NDArray[Any], kind: LabelKind, train: int) -> tuple[NDArray[Any], LabelCoding]:
+def encode(
+    labels: NDArray[Any], kind: LabelKind, train: int, dense: bool = False
+) -> tuple[NDArray[Any], LabelCoding]:
     """Return labels of that kind, or raise ValueError. The first `train` decide the scaling."""
     if kind == "classes":
-        return _number_classes(labels)
+        return _number_classes(labels, dense)
     if kind == "tokens":
         if labels.dtype.kind not in "iu" or labels.ndim != 2:
             raise ValueError("must be a row of token numbers for each example")
@@ -68,12 +70,17 @@ def _is_number(value: Any) -> bool:
     return True
 
 
-def _number_classes(labels: NDArray[Any]) -> tuple[NDArray[np.int64], LabelCoding]:
+def _number_classes(labels: NDArray[Any], dense: bool) -> tuple[NDArray[np.int64], LabelCoding]:
     rows = labels.reshape(len(labels), -1)
     if rows.shape[1] > 1:
         return _from_one_hot(rows), LabelCoding(classes=tuple(range(rows.shape[1])))
     labels = _of_one_type(rows[:, 0])
-    if labels.dtype.kind in "iu" and labels.min() == 0 and labels.max() < _MAX_CLASSES:
+    if (
+        not dense
+        and labels.dtype.kind in "iu"
+        and labels.min() == 0
+        and labels.max() < _MAX_CLASSES
+    ):
         # These are a model's own numbers already, even if the data lacks a class between them.
         names = np.arange(int(labels.max()) + 1)
     else:

@@ -75,7 +75,7 @@ def split(
     clients = None
     if dataset.train.owners is not None:
         clients = Clients.named(dataset.train.owners).largest(len(owners))
-        order = _with_one_of_each_last(order, clients)
+        order = clients.with_one_of_each_last(order)
     if data.is_natural:
         _require_clients(clients, data, len(owners))
     else:
@@ -110,13 +110,6 @@ def held(
     """Return all owners' samples. Only dealing tells, since a partition may choose the sizes."""
     _, shards = split(dataset, data, seed, owners, holdings)
     return sum(len(shard.indices) for shard in shards.values())
-
-
-def _with_one_of_each_last(order: Indices, clients: Clients) -> Indices:
-    """The validation set is taken from the front, and must leave no client empty."""
-    found, firsts = np.unique(clients.of[order], return_index=True)
-    kept = firsts[found >= 0]
-    return np.concatenate([np.delete(order, kept), order[kept]])
 
 
 def _require_clients(clients: Clients | None, data: DataSettings, owners: int) -> None:

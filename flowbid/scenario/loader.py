@@ -29,7 +29,7 @@ _PLUGINS = (
     "bidders",
 )
 _NAMING_FILES = *_PLUGINS, "use", "apps"
-_PATHS = ("data", "path"), ("", "population")
+_PATHS = ("data", "path"), ("dataset", "test_path"), ("", "population")
 _FILE = re.compile(r".+\.(py(:\w+)?|gml|graphml)", re.IGNORECASE)
 
 

@@ -1,6 +1,10 @@
 """Reading a user's file, up to a limit."""
 
+import codecs
+import gzip
+import io
 import os
+import zlib
 from pathlib import Path
 
 from flowbid_core.errors import InputError
@@ -27,9 +31,34 @@ def read_bytes(path: Path, kind: str, most_mib: int) -> bytes:
     return content
 
 
-def read_text(path: Path, kind: str, most_mib: int) -> str:
+def unzipped(content: bytes, path: Path, kind: str, most_mib: int) -> bytes:
+    """Return a file's content, unpacked if it is gzipped."""
+    if not content.startswith(b"\x1f\x8b"):
+        return content
     try:
-        return read_bytes(path, kind, most_mib).decode("utf-8-sig")
+        content = gzip.GzipFile(fileobj=io.BytesIO(content)).read((most_mib << 20) + 1)
+    except (OSError, EOFError, zlib.error) as error:
+        raise InputError(f"cannot unpack {path}: {error}") from None
+    if len(content) > most_mib << 20:
+        raise InputError(f"{path} is larger than a {kind} may be ({most_mib} MiB) once unpacked")
+    return content
+
+
+def as_utf8(content: bytes, path: Path) -> bytes:
+    """Take UTF-8, or UTF-16 with a byte-order mark, which Excel calls Unicode text."""
+    if content.isascii():
+        return content
+    is_wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    return _decode(content, path, "utf-16" if is_wide else "utf-8-sig").encode()
+
+
+def read_text(path: Path, kind: str, most_mib: int) -> str:
+    return _decode(read_bytes(path, kind, most_mib), path, "utf-8-sig")
+
+
+def _decode(content: bytes, path: Path, encoding: str) -> str:
+    try:
+        return content.decode(encoding)
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise InputError(f"{path}, line {line}: this is not UTF-8 text; save it as such") from None

@@ -26,8 +26,8 @@ Cells = NDArray[Any]
 Lines = NDArray[np.int64]
 
 _TEXT = np.dtypes.StringDType()
-_DELIMITERS = ",;\t|"
-_HEADER_WITHIN = 30
+DELIMITERS = ",;\t|"
+HEADER_WITHIN = 30
 _MOST_COLUMNS = 1_000
 _BLOCK = 500  # rows that are held as Python strings at a time, since a log has millions
 _TOTAL = re.compile(r"(grand |sub ?)?totals?:?|sum", re.IGNORECASE)
@@ -76,8 +76,8 @@ class _Header:
 
 def read_sheet(path: Path, form: Form) -> Sheet:
     text = read_text(path, form.kind, form.most_mib)
-    end = len(text.rstrip(_DELIMITERS + " \r\n"))  # a spreadsheet may save a million empty rows
-    if max(text.count("\n", 0, end), text.count("\r", 0, end)) > form.most_rows + _HEADER_WITHIN:
+    end = len(text.rstrip(DELIMITERS + " \r\n"))  # a spreadsheet may save a million empty rows
+    if max(text.count("\n", 0, end), text.count("\r", 0, end)) > form.most_rows + HEADER_WITHIN:
         raise InputError(f"{path} is over a {form.kind}'s limit of {form.most_rows:,} rows")
     lines = io.TextIOWrapper(io.BytesIO(text.encode()), "utf-8")  # StringIO takes 4 bytes a letter
     header = _find_header(lines, form)
@@ -105,8 +105,8 @@ def read_sheet(path: Path, form: Form) -> Sheet:
 
 def _find_header(lines: Iterator[str], form: Form) -> _Header | None:
     """Read up to the header. Its delimiter is the one that finds most of the known columns."""
-    for number, line in enumerate(itertools.islice(lines, _HEADER_WITHIN), 1):
-        splits = {mark: _split_alone(line, mark) for mark in _DELIMITERS}
+    for number, line in enumerate(itertools.islice(lines, HEADER_WITHIN), 1):
+        splits = {mark: _split_alone(line, mark) for mark in DELIMITERS}
         known = {mark: sum(fold(c) in form.known for c in splits[mark]) for mark in splits}
         if any(known.values()):
             delimiter = max(splits, key=lambda mark: (known[mark], len(splits[mark])))

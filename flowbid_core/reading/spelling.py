@@ -36,6 +36,13 @@ def fold(name: str) -> str:
     return _SEPARATOR.sub("", unicodedata.normalize("NFKC", name)).casefold()
 
 
+def natural(name: str) -> list[tuple[int, str]]:
+    """Return a key that sorts `site 2` before `site 10`."""
+    parts = re.split(r"([0-9]+)", name)
+    digits = [part.lstrip("0") for part in parts]
+    return [(len(digits[at]), digits[at]) if at % 2 else (0, x) for at, x in enumerate(parts)]
+
+
 def respell(name: str, choices: Iterable[str]) -> str:
     """Return the choice of which `name` is a spelling, or else `name`."""
     known = list(choices)
