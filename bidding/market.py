@@ -4,7 +4,7 @@ A market decides who is hired and what is paid. `flowbid.markets.installed` list
 """
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence, Set
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, ClassVar, Protocol, Self
 
 from bidding.costs import Costs, CostSettings
@@ -144,10 +144,11 @@ class OwnerProfile:
 
 @dataclass(frozen=True)
 class Offer:
-    """The work that an owner does if it is hired, and the price that it asked, if any."""
+    """The work that an owner does if it is hired, and its bid's price and attributes, if any."""
 
     task: Task
     price: float | None = None
+    attributes: Mapping[str, float] = field(default_factory=dict)
 
 
 class Seller:

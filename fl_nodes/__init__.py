@@ -7,7 +7,17 @@ from fl_nodes.aggregation.aggregators import Weights
 from fl_nodes.datasets.dataset import Dataset, Examples
 from fl_nodes.tasks.classification import Classification
 from fl_nodes.tasks.regression import Regression
+from fl_nodes.training.context import TrainingContext
 from flowbid_core.events import Metric
 from flowbid_core.messages import Task
 
-__all__ = ["Classification", "Dataset", "Examples", "Metric", "Regression", "Task", "Weights"]
+__all__ = [
+    "Classification",
+    "Dataset",
+    "Examples",
+    "Metric",
+    "Regression",
+    "Task",
+    "TrainingContext",
+    "Weights",
+]

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from bidding.forward import utility
 from bidding.forward.stage import Stage
+from bidding.market import Offer
 from fl_nodes.agents.behaviour import OwnerBehaviour
 from fl_nodes.aggregation.aggregators import Combiner, Weights
 from fl_nodes.aggregation.codec import can_travel, rounding_seed
@@ -40,7 +41,8 @@ def _train(
 ) -> Average:
     codec = workload.codec
     sent = codec.unpack(*codec.pack(weights))
-    trained = cores.spread(lambda o: o.train(stage.round, sent, workload.task), [*owners.values()])
+    offer = Offer(workload.task)
+    trained = cores.spread(lambda o: o.train(stage.round, sent, offer).update, [*owners.values()])
     updates = {o: update for o, update in zip(owners, trained, strict=True) if can_travel(update)}
     samples = {owner: owners[owner].listing().samples for owner in updates}
     peaks = {owner: codec.peaks(update) for owner, update in updates.items()}

@@ -38,7 +38,8 @@ class ReverseSeller(Seller):
         context = Context(self.owner.seed, self.owner.name, call.round)
         bid = self._bid(call, context)
         self._answered = call.round
-        self._offer = Offer(task_of(bid, call.requirements.task), bid.price) if bid else None
+        task = call.requirements.task
+        self._offer = Offer(task_of(bid, task), bid.price, bid.attributes) if bid else None
         yield from context.take_logged()
         yield Send(AUCTIONEER, Answer(call.round, bid))
 

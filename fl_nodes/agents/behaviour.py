@@ -3,13 +3,14 @@
 import numpy as np
 from msgspec.structs import replace
 
+from bidding.market import Offer
 from fl_nodes.agents.owner_trainer import OwnerTrainer
 from fl_nodes.aggregation.aggregators import Weights
 from fl_nodes.population.groups import Group
 from fl_nodes.training.learner import LocalResult
 from fl_nodes.workload import Workload
 from flowbid_core import state
-from flowbid_core.messages import Listing, Task
+from flowbid_core.messages import Listing
 
 
 class OwnerBehaviour:
@@ -46,20 +47,20 @@ class OwnerBehaviour:
             return true
         return replace(true, samples=round(true.samples * self._exaggeration))
 
-    def train(self, round: int, weights: Weights, task: Task) -> Weights:
-        return self._work(round, weights, task, scored=False).update
-
-    def train_and_claim(self, round: int, weights: Weights, task: Task) -> LocalResult:
-        """Return its update, and the quality that it claims for its model."""
-        scored = self._behaviour != "flips_labels"
-        update, quality = self._work(round, weights, task, scored)
+    def train(
+        self, round: int, weights: Weights, offer: Offer, claims: bool = False
+    ) -> LocalResult:
+        """Return its update, and if it `claims` one, the quality that it claims for its model."""
+        if self.works:
+            scored = claims and self._behaviour != "flips_labels"
+            result = self._trainer.train(round, weights, offer, scored)
+        else:  # a free rider returns the model unchanged
+            result = LocalResult(np.zeros_like(weights))
+        if not claims:
+            return result
+        quality = result.quality
         if quality is None:  # it claims the global model's quality
             quality = self._workload.quality(weights)
         if self._behaviour == "overstates_quality":
             quality = 1 - (1 - quality) / self._exaggeration
-        return LocalResult(update, quality)
-
-    def _work(self, round: int, weights: Weights, task: Task, scored: bool) -> LocalResult:
-        if not self.works:  # a free rider returns the model unchanged
-            return LocalResult(np.zeros_like(weights), None)
-        return self._trainer.train(round, weights, task, scored)
+        return result._replace(quality=quality)

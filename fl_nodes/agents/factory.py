@@ -46,7 +46,8 @@ class AgentFactory:
         self._consumer_class = consumer
         self._seller_class = seller
         self._members = members = roster.enrol(population, data.owners, seed)
-        self.workload = Workload(seed, data, training, tuple(members), roster.holdings(members))
+        holdings, trainers = roster.holdings(members), roster.trainers(members)
+        self.workload = Workload(seed, data, training, tuple(members), holdings, trainers)
         self.trainer: Callable[[str], OwnerTrainer] = functools.partial(LocalTrainer, self.workload)
         self.names = *market.consumers, *members
 

@@ -4,7 +4,7 @@ It needs no word of who hired it, since only that consumer's overlay can carry a
 """
 
 import functools
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -31,7 +31,7 @@ from flowbid_core.agents import (
     Wake,
     Woken,
 )
-from flowbid_core.events import OwnerSettled, WorkBegun
+from flowbid_core.events import Logged, OwnerSettled, WorkBegun
 from flowbid_core.messages import (
     AUCTIONEER,
     Busy,
@@ -70,6 +70,7 @@ class _LocalModel:
     round: _Assignment
     update: Weights
     report: Trained
+    logged: Sequence[Logged]
 
 
 @dataclass(frozen=True)
@@ -128,6 +129,7 @@ class Owner:
                 round.update = local.update
                 round.report = local.report
                 round.cpu_seconds = seconds
+                yield from local.logged
                 yield from self._report(round)
             case Woken(_Release() as alarm) if alarm.round is round:
                 round.held = False
@@ -180,9 +182,7 @@ class Owner:
         round.consumer = sender
         round.peers.add(sender)
         download, training = max(now - model.sent_at, 0.0), self._effort(offer.task).seconds
-        yield Compute(
-            functools.partial(self._train, round, weights, offer.task, download), training
-        )
+        yield Compute(functools.partial(self._train, round, weights, offer, download), training)
         if hold := self._pacing.hold(round.number, download, training):
             round.held = True
             yield Wake(hold, _Release(round))
@@ -236,15 +236,12 @@ class Owner:
         yield from round.upload.pass_on()
 
     def _train(
-        self, round: _Assignment, weights: Weights, task: Task, download_seconds: float
+        self, round: _Assignment, weights: Weights, offer: Offer, download_seconds: float
     ) -> _LocalModel:
-        quality = None
-        if self._seller.reports_quality:
-            update, quality = self._behaviour.train_and_claim(round.number, weights, task)
-        else:
-            update = self._behaviour.train(round.number, weights, task)
-        peaks = self._codec.peaks(update).tobytes()
-        return _LocalModel(round, update, Trained(round.number, quality, peaks, download_seconds))
+        result = self._behaviour.train(round.number, weights, offer, self._seller.reports_quality)
+        peaks = self._codec.peaks(result.update).tobytes()
+        report = Trained(round.number, result.quality, peaks, download_seconds)
+        return _LocalModel(round, result.update, report, result.logged)
 
     def _effort(self, task: Task) -> Effort:
         return self._efforts(task.epochs) if self._behaviour.works else _NO_EFFORT

@@ -2,18 +2,18 @@
 
 from typing import Protocol
 
+from bidding.market import Offer
 from fl_nodes.aggregation.aggregators import Weights
 from fl_nodes.training.learner import LocalResult
 from fl_nodes.training.trainers import Trainer
 from fl_nodes.workload import Workload
 from flowbid_core import state
-from flowbid_core.messages import Task
 
 
 class OwnerTrainer(Protocol):
     """It may be in the owner's own process, or in one of the simulator's pool."""
 
-    def train(self, round: int, weights: Weights, task: Task, scored: bool) -> LocalResult: ...
+    def train(self, round: int, weights: Weights, offer: Offer, scored: bool) -> LocalResult: ...
 
     def dump(self) -> bytes | None:
         """Return the trainer's state, or None if there is no trainer yet."""
@@ -36,8 +36,10 @@ class LocalTrainer:
             self._plugin = self._workload.trainer(self._owner)
         return self._plugin
 
-    def train(self, round: int, weights: Weights, task: Task, scored: bool) -> LocalResult:
-        return self._workload.train(self._owner, self.plugin, round, weights, task, scored)
+    def train(self, round: int, weights: Weights, offer: Offer, scored: bool) -> LocalResult:
+        return self._workload.train(
+            self._owner, self.plugin, round, weights, offer.task, scored, offer.attributes
+        )
 
     def dump(self) -> bytes | None:
         return None if self._plugin is None else state.dump(self._plugin)

@@ -16,6 +16,7 @@ from pydantic import (
 )
 
 from bidding.reverse.settings import STRATEGY
+from fl_nodes.training.trainers import TRAINER
 from flowbid_core.plugins import PluginSpec
 from flowbid_core.settings import Label, Section, Several, Span
 
@@ -25,7 +26,7 @@ Behaviour = Literal["honest", "overstates_quality", "overstates_data", "free_rid
 
 
 class Group(Section):
-    """What a group leaves out, its owners take from the scenario's `data` and `market`."""
+    """What a group leaves out, its owners take from the scenario's other sections."""
 
     label: Label | None = Field(
         default=None, description="Its name in the results. By default, the group's name."
@@ -63,6 +64,11 @@ class Group(Section):
         default=None,
         examples=list(STRATEGY.builtins),
         description="How its owners bid, in a reverse market only. By default, `market.strategy`.",
+    )
+    trainer: PluginSpec | None = Field(
+        default=None,
+        examples=list(TRAINER.builtins),
+        description="What its owners do with the global model. By default, `training.trainer`.",
     )
     behaviour: Behaviour = Field(
         default="honest",

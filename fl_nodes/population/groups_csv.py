@@ -47,8 +47,9 @@ def read_groups(path: Path) -> Groups:
     groups = {}
     for row, line in enumerate(sheet.lines.tolist()):
         given = {key: cells[row] for key, cells in columns.items() if cells[row]}
-        if IN_FILE.fullmatch(given.get("strategy", "")):
-            given["strategy"] = str(path.parent / expanded(given["strategy"]))
+        for key in "strategy", "trainer":
+            if IN_FILE.fullmatch(given.get(key, "")):
+                given[key] = str(path.parent / expanded(given[key]))
         try:
             groups[f"row {line}"] = validate(Group, {"label": "owners"} | given)
         except InputError as error:

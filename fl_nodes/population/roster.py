@@ -4,7 +4,7 @@ The launcher reads this, so no torch here.
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from bidding.costs import CostSettings
@@ -12,8 +12,10 @@ from bidding.market import MarketSettings
 from fl_nodes.population.groups import MOST_OWNERS, Group, Groups, Population
 from fl_nodes.population.groups_csv import read_groups
 from fl_nodes.settings import DataSettings, Holding, draw_samples
+from fl_nodes.training.trainers import TRAINER
 from flowbid_core import seeds
 from flowbid_core.errors import InputError
+from flowbid_core.plugins import PluginSpec
 from flowbid_core.reading.spelling import printable
 
 _EXAGGERATION = 3.0
@@ -68,6 +70,8 @@ def _resolve(name: str, group: Group, market: MarketSettings, where: str) -> Gro
     written: dict[str, object] = {"label": group.label or printable(name)}
     if group.strategy is not None:
         written["strategy"] = market.resolve_strategy(group.strategy, where)
+    if group.trainer is not None:
+        written["trainer"] = replace(TRAINER, key=f"{where}.trainer").resolve(group.trainer)
     if group.behaviour.startswith("overstates"):
         written["exaggeration"] = group.exaggeration or _EXAGGERATION
     return group.model_copy(update=written)
@@ -92,6 +96,10 @@ def enrol(population: Population | None, owners: int, seed: int) -> dict[str, Me
 
 def holdings(members: Mapping[str, Member]) -> dict[str, Holding]:
     return {name: member.holding for name, member in members.items()}
+
+
+def trainers(members: Mapping[str, Member]) -> dict[str, PluginSpec]:
+    return {name: member.group.trainer for name, member in members.items() if member.group.trainer}
 
 
 def places(members: Mapping[str, Member]) -> dict[str, str]:

@@ -148,9 +148,12 @@ class Experiment:
         hosts = [[s.network.planner, *market.plugins_on(AUCTIONEER, None)]]
         for consumer in market.consumers:
             hosts.append([training.model, training.aggregator, *market.plugins_on(consumer, None)])
-        for owner, member in roster.enrol(s.population, s.data.owners, s.seed).items():
+        members = roster.enrol(s.population, s.data.owners, s.seed)
+        # Any process of the training pool may run any trainer, even one that a lone owner has.
+        trainers = {spec["use"]: spec for spec in roster.trainers(members).values()}.values()
+        for owner, member in members.items():
             own = market.plugins_on(owner, member.group.strategy)
-            hosts.append([training.model, training.trainer, *own])
+            hosts.append([training.model, training.trainer, *trainers, *own])
         return SharedState([*filter(None, map(file_of, specs))] for specs in hosts)
 
     def opening(self, backend: BackendName) -> RunStarted:

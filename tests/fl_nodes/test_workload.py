@@ -13,6 +13,7 @@ import pytest
 import safetensors.torch
 import torch
 
+from bidding.market import Offer
 from fl_nodes.agents.behaviour import OwnerBehaviour
 from fl_nodes.agents.owner_trainer import LocalTrainer
 from fl_nodes.population.groups import Group
@@ -114,7 +115,9 @@ def behaviour(workload, owner):
 
 
 def updates(workload, weights, run=map):
-    return list(run(lambda o: behaviour(workload, o).train(1, weights, workload.task), OWNERS))
+    return list(
+        run(lambda o: behaviour(workload, o).train(1, weights, Offer(workload.task))[0], OWNERS)
+    )
 
 
 def federate(workload, rounds):
@@ -183,7 +186,9 @@ def test_each_owner_keeps_a_trainer_of_its_own():
     workload = workload_of("training.trainer=mine.py:Jitter")
     weights = workload.fresh(0)
     first, second = behaviour(workload, "o1"), behaviour(workload, "o2")
-    steps = [owner.train(1, weights, workload.task)[0] for owner in (first, first, second)]
+    steps = [
+        owner.train(1, weights, Offer(workload.task)).update[0] for owner in (first, first, second)
+    ]
     assert np.floor(steps).tolist() == [1, 2, 1]
     workload = workload_of("training.trainer=mine.py:Returns")
     with pytest.raises(RunError, match="in place"):
@@ -193,7 +198,9 @@ def test_each_owner_keeps_a_trainer_of_its_own():
 def test_the_task_decides_the_epochs():
     once, twice = workload_of("training.epochs=1"), workload_of("training.epochs=2")
     task, weights = msgspec.structs.replace(once.task, epochs=2), once.fresh(0)
-    assert np.array_equal(behaviour(once, "o1").train(1, weights, task), updates(twice, weights)[0])
+    assert np.array_equal(
+        behaviour(once, "o1").train(1, weights, Offer(task))[0], updates(twice, weights)[0]
+    )
 
 
 def test_the_fingerprint_follows_settings_data_and_code(tmp_path):

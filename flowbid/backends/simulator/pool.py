@@ -13,13 +13,13 @@ import threading
 from collections import Counter
 from collections.abc import Callable, Iterator
 
+from bidding.market import Offer
 from fl_nodes.agents.owner_trainer import LocalTrainer, OwnerTrainer
 from fl_nodes.aggregation.aggregators import Weights
 from fl_nodes.training.learner import LocalResult
 from fl_nodes.workload import Workload
 from flowbid.backends.simulator.worker import TrainingJob, Worker
 from flowbid_core import cores
-from flowbid_core.messages import Task
 
 # With spare processes, the trainers that are pinned to a busy one seldom leave a core idle.
 _WORKERS_PER_CORE = 2
@@ -98,17 +98,17 @@ class _PooledTrainer:
         self._resumed_state: bytes | None = None
         self._latest_state: bytes | None = None
 
-    def train(self, round: int, weights: Weights, task: Task, scored: bool) -> LocalResult:
-        job = TrainingJob(self._owner, self._id, self._resumed_state, round, task, scored)
+    def train(self, round: int, weights: Weights, offer: Offer, scored: bool) -> LocalResult:
+        job = TrainingJob(self._owner, self._id, self._resumed_state, round, offer, scored)
         with self._pool.reserve(self._pinned_to) as worker:
-            update, report = worker.train(job, weights)
+            result, report = worker.train(job, weights)
             if report.changed and not self._pinned_to:
                 self._pinned_to = worker
                 self._resumed_state = None
                 self._pool.count_pin(worker)
         self._latest_state = report.state
         cores.charge(report.cpu_seconds)
-        return LocalResult(update, report.quality)
+        return result
 
     def dump(self) -> bytes | None:
         return self._latest_state

@@ -15,13 +15,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bidding.market import Offer
 from fl_nodes.agents.owner_trainer import LocalTrainer
 from fl_nodes.aggregation.aggregators import Weights
+from fl_nodes.training.learner import LocalResult
 from fl_nodes.workload import Workload
 from flowbid import signals
 from flowbid_core import cores
 from flowbid_core.errors import RunError, blame, describe_exit
-from flowbid_core.messages import Task
 from flowbid_core.notices import Failed
 from flowbid_core.state.outside import plugin_modules
 
@@ -36,14 +37,17 @@ class TrainingJob(NamedTuple):
     trainer_id: int
     state: bytes | None
     round: int
-    task: Task
+    offer: Offer
     scored: bool
 
 
 class JobReport(NamedTuple):
-    """`changed` is false only if the job has left the trainer exactly as it was."""
+    """`changed` is false only if the job has left the trainer exactly as it was.
 
-    quality: float | None
+    The update of its `result` is left empty.
+    """
+
+    result: LocalResult
     state: bytes | None
     changed: bool
     cpu_seconds: float
@@ -64,8 +68,8 @@ class Worker:
         with theirs, signals.held():  # the fork keeps these handlers, and so ignores Ctrl-C
             self._process.start()
 
-    def train(self, job: TrainingJob, weights: Weights) -> tuple[Weights, JobReport]:
-        """Return the update and the report. Raise RunError if the trainer or the process fails."""
+    def train(self, job: TrainingJob, weights: Weights) -> tuple[LocalResult, JobReport]:
+        """Return the result and the report. Raise RunError if the trainer or the process fails."""
         self._vector[:] = weights
         try:
             self._connection.send(job)
@@ -75,7 +79,7 @@ class Worker:
             raise RunError(f"{job.owner} {describe_exit(self._process.exitcode or 0)}") from None
         if isinstance(answer, Failed):
             raise answer.error()
-        return self._vector.copy(), answer
+        return answer.result._replace(update=self._vector.copy()), answer
 
     def stop(self) -> None:
         """Ask an idle worker to end, so that its trainers can close their files."""
@@ -105,14 +109,16 @@ class _Trainers:
         began = cores.cpu_seconds()
         trainer = self._trainer_for(job)
         before = None if job.trainer_id in self._changed else _snapshot(trainer.plugin)
-        result = trainer.train(job.round, self._vector, job.task, job.scored)
+        result = trainer.train(job.round, self._vector, job.offer, job.scored)
         self._vector[:] = result.update
         cpu_seconds = cores.cpu_seconds() - began
         changed = before is None or before != _snapshot(trainer.plugin)
         if changed:
             self._changed.add(job.trainer_id)
         self._check()
-        return JobReport(result.quality, trainer.dump(), changed, cpu_seconds)
+        return JobReport(
+            result._replace(update=np.empty(0, np.float32)), trainer.dump(), changed, cpu_seconds
+        )
 
     def close(self) -> None:
         """Let the trainers close their files, as the process ends without finalising anything."""
