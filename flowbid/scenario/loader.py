@@ -29,8 +29,8 @@ _PLUGINS = (
     "bidders",
 )
 _NAMING_FILES = *_PLUGINS, "use", "apps"
-_PATHS = ("data", "path"), ("", "population")
 _OF_GROUPS = (("population", "trace"),)  # with any group's name between
+_PATHS = ("data", "path"), ("dataset", "test_path"), ("", "population")
 _FILE = re.compile(r".+\.(py(:\w+)?|gml|graphml)", re.IGNORECASE)
 
 
