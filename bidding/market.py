@@ -56,6 +56,10 @@ class MarketSettings(Section):
             f"{group}: no strategy applies in a {self.kind} market, where owners make no bids"
         )
 
+    def require_schedule(self, name: str, slots: bool) -> None:
+        """Refuse a schedule that is not in lockstep, unless this market can follow it."""
+        raise InputError(f"training.schedule: a {self.kind} market cannot follow {name}; use sync")
+
     def rounds(self, training_rounds: int) -> int:
         """Return the most rounds that the whole run takes."""
         return training_rounds
@@ -82,19 +86,28 @@ class AuctionSetup:
 
 @dataclass(frozen=True)
 class Connect:
-    """Asks for an overlay from each consumer to its owners, to be up before the next action."""
+    """Asks for an overlay from each consumer to its owners, to be up before the next action.
+
+    With `slots`, the overlay stays as it is, and the consumer says when each winner is to join.
+    """
 
     round: int
     task: Task
     winners: Mapping[str, Collection[str]]
+    slots: bool = False
 
 
 @dataclass(frozen=True)
 class Closed:
-    """Says that the round's last message has arrived, and who uploaded to each consumer."""
+    """Says that the round's last message has arrived, and who uploaded to each consumer.
+
+    Where winners do not wait for each other, `cut_short` has those that ended without delivering:
+    how long each had worked, and how long of that it had uploaded.
+    """
 
     round: int
     accepted: Mapping[str, Collection[str]]
+    cut_short: Mapping[str, tuple[float, float]] | None = None
 
 
 @dataclass(frozen=True)

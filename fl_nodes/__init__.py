@@ -5,6 +5,7 @@ The names here are the ones that a workload's plug-ins need.
 
 from fl_nodes.aggregation.aggregators import Weights
 from fl_nodes.datasets.dataset import Dataset, Examples
+from fl_nodes.schedules import Progress
 from fl_nodes.tasks.classification import Classification
 from fl_nodes.tasks.regression import Regression
 from fl_nodes.training.context import TrainingContext
@@ -16,6 +17,7 @@ __all__ = [
     "Dataset",
     "Examples",
     "Metric",
+    "Progress",
     "Regression",
     "Task",
     "TrainingContext",

@@ -12,6 +12,7 @@ from fl_nodes.aggregation.aggregators import AGGREGATOR, Combiner
 from fl_nodes.datasets.catalog import DATASET, BuiltIn
 from fl_nodes.datasets.dataset import Dataset
 from fl_nodes.datasets.partition import PARTITION
+from fl_nodes.schedules import SCHEDULE
 from fl_nodes.specs import Spec, name_of
 from fl_nodes.tasks.catalog import TASK
 from fl_nodes.tasks.task import LearningTask
@@ -172,6 +173,12 @@ class TrainingSettings(Section):
         examples=list(AGGREGATOR.builtins),
         description="What a consumer does with the updates.",
     )
+    schedule: Spec = Field(
+        default={"use": "sync"},
+        examples=list(SCHEDULE.builtins),
+        description="When owners are hired, and when updates are aggregated. See "
+        "docs/schedules.md.",
+    )
     device: Literal["cpu", "cuda"] = Field(
         default="cpu",
         description="`cuda` trains and scores on the GPU, in the simulator only. It has not been "
@@ -201,6 +208,7 @@ class TrainingSettings(Section):
             "task": TASK.resolve(self.task),
             "model": MODEL.resolve_for(self.model, dataset.shape, dataset.classes),
             "trainer": TRAINER.resolve(self.trainer),
+            "schedule": SCHEDULE.resolve(self.schedule),
             "aggregator": AGGREGATOR.resolve(self.aggregator),
         }
         return self.model_copy(update=resolved)

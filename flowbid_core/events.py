@@ -15,7 +15,7 @@ FORMAT = 1
 
 BackendName = Literal["mininet", "simulator"]
 OverlayKind = Literal["star", "multicast", "tree"]
-OverlayCause = Literal["auction", "rejection", "load", "dropout", "failure"]
+OverlayCause = Literal["auction", "rejection", "load", "dropout", "failure", "slot"]
 FaultKind = Literal[
     "link_down",
     "link_up",
@@ -68,7 +68,7 @@ class Forward(Struct, frozen=True):
 
 
 class RunStarted(Event, frozen=True):
-    """`market` is the scenario's `market.kind`."""
+    """`market` is the scenario's `market.kind`. With `real_time`, all modelled time passes."""
 
     format: int
     version: str
@@ -81,6 +81,7 @@ class RunStarted(Event, frozen=True):
     target_quality: float | None = None
     market: str = ""
     metric: Metric = ACCURACY
+    real_time: bool = False
 
     def __post_init__(self) -> None:
         if not self.market:  # in a record of flowbid 0.1.0
@@ -106,7 +107,7 @@ class OverlayInstalled(Event, frozen=True):
     """An overlay as it stands after a round's auction, or after a change within the round.
 
     `routes` holds the path from the consumer to each winner, and `uploads` that from each winner
-    to whoever adds up its update.
+    to whoever adds up its update. If a `slot` was the cause, they hold only those who joined.
     """
 
     round: int
@@ -135,7 +136,8 @@ class Score(Struct, frozen=True):
 class ModelAggregated(Event, frozen=True):
     """A warm-up's model is thrown away, and has no score.
 
-    `seconds` run from sending the model to having the sum, whatever was waited for.
+    `seconds` run from sending the model to having the sum, whatever was waited for. `elapsed` runs
+    from having the sum before, and so takes in the auction.
     """
 
     round: int
@@ -146,6 +148,7 @@ class ModelAggregated(Event, frozen=True):
     seconds: float
     delivered: tuple[str, ...]
     target_reached: bool = False
+    elapsed: float = 0.0
 
 
 class PaymentsBooked(Event, frozen=True):

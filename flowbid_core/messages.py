@@ -81,7 +81,7 @@ class Relay(Struct, frozen=True):
 
 
 class Overlay(Message, frozen=True):
-    """Controller to consumer, once the rules are up, and again in answer to each Regroup.
+    """Controller to consumer, once the rules are up, and again in answer to each Regroup or Rewire.
 
     An owner without a relay sends its update to the consumer.
     """
@@ -116,6 +116,7 @@ class Trained(Message, frozen=True):
     quality: float | None
     peaks: bytes
     download_seconds: float
+    training_seconds: float = 0.0
 
 
 class Regroup(Message, frozen=True):
@@ -124,6 +125,13 @@ class Regroup(Message, frozen=True):
     owners: tuple[str, ...]
     relayed: bool
     attempt: int
+
+
+class Rewire(Message, frozen=True):
+    """Consumer to controller, as slots come free: these winners begin, and those have ended."""
+
+    joining: tuple[str, ...]
+    leaving: tuple[str, ...]
 
 
 class Verdict(Message, frozen=True):
@@ -154,11 +162,15 @@ class Stuck(Message, frozen=True):
 
 
 class Result(Message, frozen=True):
-    """Auctioneer to every owner: how the round ended for that owner alone."""
+    """Auctioneer to every owner: how the round ended for that owner alone.
+
+    One that is still at work hears nothing. Its Result comes later, with the round `hired_in`.
+    """
 
     won: bool
     accepted: bool
     payment: float
+    hired_in: int | None = None
 
 
 class Receipt(Message, frozen=True):

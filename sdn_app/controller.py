@@ -16,7 +16,7 @@ from flowbid_core.agents import (
     Woken,
 )
 from flowbid_core.events import Incident
-from flowbid_core.messages import AUCTIONEER, Join, Listing, Regroup, Rejoin
+from flowbid_core.messages import AUCTIONEER, Join, Listing, Regroup, Rejoin, Rewire
 from flowbid_core.notices import (
     Amend,
     Checkpoint,
@@ -86,6 +86,8 @@ class Controller:
                 presence.record_received(sender)
                 if isinstance(message, Regroup) and overlays.expects(sender, message):
                     yield from overlays.regroup(sender, message)
+                elif isinstance(message, Rewire) and overlays.allows(sender, message):
+                    yield from overlays.rewire(sender, message, self._clock(now))
                 elif sender not in self._absent:  # or it is what was given up on
                     yield from self._follow(self._auctioneer.receive(happened), now)
             case Lost():

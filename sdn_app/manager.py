@@ -7,10 +7,11 @@ from dataclasses import replace
 from bidding.market import Closed, Connect
 from flowbid_core.agents import Action, Send, Wake
 from flowbid_core.events import Incident, OverlayCause, OverlayInstalled
-from flowbid_core.messages import AUCTIONEER, Gone, Overlay, Regroup, Task
+from flowbid_core.messages import AUCTIONEER, Gone, Overlay, Regroup, Rewire, Task
 from flowbid_core.plugins import Context
 from sdn_app.fabric import Diff, Fabric, steps
 from sdn_app.metering.costing import Costing
+from sdn_app.metering.memberships import Memberships
 from sdn_app.metering.meter import Meter
 from sdn_app.overlays.plan import OverlayPlan, Pair, relays_of
 from sdn_app.planning import Planning
@@ -49,6 +50,7 @@ class OverlayManager:
         self._context = Context(seed, AUCTIONEER, 0)
         self._gone: dict[str, str] = {}
         self._unreported: set[str] = set()
+        self._memberships = Memberships()
         self._opened_at: float | None = None
         self._closed_at: float | None = None
         self._alarm_is_set = False
@@ -66,7 +68,14 @@ class OverlayManager:
         if self.planning.poll:
             _, self._load = self._meter.poll(now)
         self._note_gone(self._cut_off())
-        drafts = [self.planning.draft(name, winners) for name, winners in wanted.winners.items()]
+        if wanted.slots:
+            drafts = [
+                self._plans.get(name) or self.planning.draft(name, ()) for name in wanted.winners
+            ]
+        else:
+            drafts = [self.planning.draft(name, own) for name, own in wanted.winners.items()]
+            self._memberships = Memberships()
+            self._memberships.join((owner for plan in drafts for owner in plan.winners), now)
         yield from self._install(drafts, "auction")
         yield from (self._announcement(consumer, attempt=0) for consumer in self._plans)
         yield from self.set_alarm()
@@ -82,6 +91,21 @@ class OverlayManager:
         cause: OverlayCause = "dropout" if asked.attempt > 1 or self._gone else "rejection"
         yield from self._install(list((self._plans | {consumer: plan}).values()), cause)
         yield self._announcement(consumer, asked.attempt)
+
+    def allows(self, consumer: str, asked: Rewire) -> bool:
+        wanted = Regroup(asked.round, asked.joining, relayed=False, attempt=0)
+        return self._wanted.slots and self.expects(consumer, wanted)
+
+    def rewire(self, consumer: str, asked: Rewire, now: float) -> Iterator[Action]:
+        before = self._plans[consumer]
+        self._memberships.leave(asked.leaving, before)
+        self._memberships.join(asked.joining, now)
+        joining = self.planning.draft(consumer, asked.joining).winners
+        winners = [*(o for o in before.winners if o not in asked.leaving), *joining]
+        winners = [owner for owner in winners if owner in before.winners or owner not in self._gone]
+        plan = replace(before, winners=tuple(winners), parents=dict.fromkeys(winners, consumer))
+        yield from self._install(list((self._plans | {consumer: plan}).values()), "slot")
+        yield self._announcement(consumer, attempt=0)
 
     def poll(self, now: float) -> Iterator[Action]:
         self._alarm_is_set = False
@@ -131,7 +155,7 @@ class OverlayManager:
     def tell_gone(self) -> Iterator[Send]:
         unreported = self._unreported
         self._unreported = set()
-        if not unreported or self._opened_at is None:
+        if not unreported or (self._opened_at is None and not self._wanted.slots):
             return
         for consumer, winners in self._wanted.winners.items():
             if own := {owner: self._gone[owner] for owner in winners if owner in unreported}:
@@ -145,14 +169,12 @@ class OverlayManager:
         self._closed_at = now
         counts = self._meter.close_round()
         yield from self._context.take_logged()
-        yield from self._costing.count(
-            closed,
-            self._plans.values(),
-            counts,
-            task=self._wanted.task,
-            sent_at=opened_at,
-            span=(counted_since, now),
-        )
+        plans, task = self._plans.values(), self._wanted.task
+        if closed.cut_short is None:
+            predictions = self._costing.predict(closed, plans, task, opened_at)
+        else:
+            predictions = self._memberships.predict(closed, plans, task, self._costing.predictor)
+        yield from self._costing.count(closed.round, predictions, counts, (counted_since, now))
 
     def _cut_off(self) -> dict[str, str]:
         connected = self.planning.paths.connected
@@ -172,13 +194,15 @@ class OverlayManager:
         changed = [p for p in plans if cause == "auction" or p != self._plans[p.consumer]]
         if not changed:
             return
+        shown = {plan.consumer: self._shown(plan, cause) for plan in changed}
         before = _union(self._rules[plan.consumer] for plan in changed)
         for plan in changed:
             self._plans[plan.consumer] = plan
             self._rules[plan.consumer] = overlay_rules(plan)
         diffs = steps(before, _union(self._rules[plan.consumer] for plan in changed))
         leaving = [rule for diff in diffs for rule in diff.removed]
-        if cause in ("dropout", "failure", "load") and self._opened_at is not None:
+        is_open = self._opened_at is not None or self._wanted.slots
+        if cause in ("dropout", "failure", "load", "slot") and is_open:
             self._meter.save_counts(leaving)
         seconds = 0.0
         for diff in diffs:
@@ -193,14 +217,20 @@ class OverlayManager:
                 consumer=name,
                 kind=self._kind,
                 cause=cause,
-                routes={member: plan.route(name, member) for member in plan.members},
-                uploads={owner: plan.route(owner, to) for owner, to in plan.parents.items()},
+                routes={owner: plan.route(name, owner) for owner in shown[name].members},
+                uploads={o: plan.route(o, to) for o, to in shown[name].parents.items()},
                 added=added[name],
                 removed=removed[name],
                 flow_entries=len(self._rules[name]),
                 group_entries=len([r for r in self._rules[name] if r.kind is RuleKind.MODEL_COPY]),
                 setup_seconds=seconds if self._fabric.is_real else None,
             )
+
+    def _shown(self, plan: OverlayPlan, cause: OverlayCause) -> OverlayPlan:
+        """Slots change many times a round, so the record has only who is new each time."""
+        if cause != "slot":
+            return plan
+        return plan.among(set(plan.winners).difference(self._plans[plan.consumer].winners))
 
     def _announcement(self, consumer: str, attempt: int) -> Send:
         plan = self._plans[consumer]

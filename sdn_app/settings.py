@@ -76,6 +76,13 @@ class NetworkSettings(Layout):
                 "needs each apart; use multicast"
             )
 
+    def require_unicast(self, schedule: str) -> None:
+        if self.scheme.multicast or self.scheme.relayed:
+            raise InputError(
+                f"network.overlay: {self.overlay} serves all winners together, but under "
+                f"{schedule} none waits for another; use star"
+            )
+
 
 @dataclass(frozen=True)
 class ControllerConfig:

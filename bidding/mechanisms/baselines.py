@@ -17,8 +17,8 @@ class RandomSelection(Auction):
         drawn = filter(self.admission(context), context.rng.sample(bids, len(bids)))
         return Clearing(hire_until(self.wanted(requirements), drawn))
 
-    def wanted(self, requirements: Requirements) -> float:
-        return requirements.samples
+    def wanted(self, requirements: Requirements) -> Requirements | float:
+        return requirements
 
 
 class HireEveryone(RandomSelection):

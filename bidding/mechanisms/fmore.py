@@ -74,7 +74,7 @@ class FMore(Auction):
             ranked = filter(admit, self._by_chance(list(context.best_first(bids, score)), context))
         if self.winners:
             return [bid.owner for bid in itertools.islice(ranked, self.winners)]
-        return hire_until(requirements.samples, ranked)
+        return hire_until(requirements, ranked)
 
     def _by_chance(self, ranked: list[Bid], context: Tender) -> Iterator[Bid]:
         """Go down the ranking, and start again from the top with those passed over."""

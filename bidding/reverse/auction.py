@@ -17,14 +17,15 @@ from flowbid_core.errors import InputError
 Payment = Literal["reward", "bid", "critical"]
 
 
-def hire_until(required_samples: float, ranked: Iterable[Bid]) -> list[str]:
-    """Take bids in order until they hold the required samples, or until none is left."""
-    winners = []
+def hire_until(required: Requirements | float, ranked: Iterable[Bid]) -> list[str]:
+    """Take bids in order until they meet the requirements or hold so many samples, or run out."""
+    samples, owners = required.needs if isinstance(required, Requirements) else (required, 0)
+    winners: list[str] = []
     for bid in ranked:
-        if required_samples <= 0:
+        if samples <= 0 and len(winners) >= owners:
             break
         winners.append(bid.owner)
-        required_samples -= bid.samples
+        samples -= bid.samples
     return winners
 
 
@@ -69,17 +70,18 @@ class Auction:
             raise ValueError("critical prices need a merit whose units are above zero")
         able = [bid for bid in bids if bid.price <= min(self._limit(bid), context.budget)]
         order = list(context.best_first(able, score))
-        self._critical = critical_prices(
-            order, [merits[bid.owner] for bid in order], requirements.samples, context.budget
-        )
-        return Clearing(list(self._critical), scores)
+        samples, owners = requirements.needs
+        ordered_merits = [merits[bid.owner] for bid in order]
+        prices = critical_prices(order, ordered_merits, samples, context.budget, owners)
+        self._critical |= prices  # earlier winners may still be at work
+        return Clearing(list(prices), scores)
 
     def hire(
         self, bids: Sequence[Bid], score: Score, requirements: Requirements, context: Tender
     ) -> list[str]:
         """Return the winners, best first. Critical prices have a rule of their own."""
         ranked = context.best_first(bids, score, self.admission(context))
-        return hire_until(requirements.samples, ranked)
+        return hire_until(requirements, ranked)
 
     def settle(self, outcomes: Sequence[Outcome], context: Tender) -> Mapping[str, float]:
         return {
@@ -97,13 +99,16 @@ class Auction:
             case "critical":
                 return min(self._critical.get(bid.owner, math.inf), self._limit(bid))
 
+    def highest_payment(self, bid: Bid) -> float:
+        return self.due(bid, quality=1.0)
+
     def admission(self, context: Tender) -> Callable[[Bid], bool]:
         """Return a test for each bid in turn, which sets aside the most that it could earn."""
         left = context.budget
 
         def admit(bid: Bid) -> bool:
             nonlocal left
-            most = self.due(bid, quality=1.0)
+            most = self.highest_payment(bid)
             if bid.price > self._limit(bid) or most > left:
                 return False
             left -= most

@@ -5,12 +5,16 @@ each. Anything else is refused, so nobody bids twice and no payment is booked tw
 when the whole set has answered or is absent, so the order of arrival changes nothing.
 """
 
+import heapq
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from typing import Any
 
+from msgspec.structs import replace
+
 from bidding.market import AuctioneerAction, AuctionSetup, Closed, Connect, Missed
-from bidding.quality.schedule import Schedule
+from bidding.quality.refits import Refits
+from bidding.reverse.contracts import Contract, Contracts
 from bidding.reverse.events import AuctionCleared, RoundsSet
 from bidding.reverse.mechanism import Clearing
 from bidding.reverse.messages import Answer, Bid, Call, Outcome, Outcomes, Requirements, Winners
@@ -29,6 +33,8 @@ class ReverseAuctioneer:
 
     _requirements: Requirements
     _context: Tender
+    _cleared: AuctionCleared
+    _closed: Closed
 
     def __init__(self, market: ReverseSettings, setup: AuctionSetup) -> None:
         (consumer,) = market.consumers
@@ -36,7 +42,7 @@ class ReverseAuctioneer:
         self._mechanism = MECHANISM.create(market.mechanism, derive(setup.seed, "mechanism"))
         self._budget = market.new_budget()
         target = market.target_quality
-        self._schedule = Schedule(target, market.give_up_after) if target else None
+        self._refits = Refits(target, market.give_up_after) if target else None
         self._marginal = setup.marginal_bytes
         self._surcharged = False
         self._seed = setup.seed
@@ -47,8 +53,7 @@ class ReverseAuctioneer:
         self._left: Set[str] = frozenset()
         self._called: Sequence[str] = ()
         self._bids: dict[str, Bid] = {}
-        self._winners: tuple[str, ...] = ()
-        self._uploaded: tuple[str, ...] = ()
+        self._contracts = Contracts()
 
     def enrol(self, greeting: Received) -> bool:
         return isinstance(greeting.message, Join)
@@ -66,7 +71,7 @@ class ReverseAuctioneer:
             yield from self._call(message)
         elif isinstance(message, Outcomes):
             yield from self._set_rounds(message.round, message.quality)
-            yield from self._settle(message.round, message.outcomes)
+            yield from self._settle(message)
         else:
             if isinstance(message, Answer) and message.bid:
                 self._bids[received.sender] = message.bid
@@ -84,8 +89,10 @@ class ReverseAuctioneer:
         match received.message:
             case Answer(_, Bid(owner)) if owner != received.sender:
                 return f"bids in the name of {owner!r}"
-            case Outcomes(_, outcomes) if self.awaited.kind is Outcomes:
-                if [o.bid for o in outcomes] != [self._bids[owner] for owner in self._winners]:
+            case Outcomes(round, outcomes, _, working) if self.awaited.kind is Outcomes:
+                # Only with slots may a winner never begin.
+                since = round if self._requirements.slots else round + 1
+                if not self._contracts.fit(outcomes, working, since):
                     return "are not those of the winning bids"
         return None
 
@@ -99,26 +106,30 @@ class ReverseAuctioneer:
             self._bids = {}
             self._called = ()
             yield from self._context.take_logged()
-            yield Closed(round, {self._consumer: self._uploaded})
+            yield self._closed
 
     def _call(self, requirements: Requirements) -> Iterator[AuctioneerAction]:
         round = requirements.round
         self._requirements = requirements
-        away = {*self._absent, *self._left}
+        away = {*self._absent, *self._left, *self._contracts.open}
         self._called = [owner for owner in self._owners if owner not in away]
         surcharges = self._surcharges if self._market.network_weight else None
-        budget = self._budget.left
+        budget = self._available()
         self._context = Tender(self._seed, AUCTIONEER, round, surcharges=surcharges, budget=budget)
         rules = self._figures("rule", self._ask("announce", Mapping))
         self.awaited = PendingReplies(Answer, round, self._called)
-        call = Call(round, self._consumer, requirements, rules)
+        call = Call(round, self._consumer, replace(requirements, working=()), rules)
         yield from (Send(owner, call) for owner in self._called)
         yield from self._go_on()
 
     def _clear(self, round: int) -> Iterator[AuctioneerAction]:
         bids = tuple(self._bids[owner] for owner in self._owners if owner in self._bids)
-        clearing = self._ask("clear", Clearing, bids, self._requirements)
-        winners = self._winners = tuple(map(str, clearing.winners))
+        requirements = self._requirements
+        if requirements.slots:  # so that a mechanism that counts only samples hires enough
+            largest = heapq.nlargest(requirements.owners, (bid.samples for bid in bids))
+            requirements = replace(requirements, samples=sum(largest))
+        clearing = self._ask("clear", Clearing, bids, requirements)
+        winners = tuple(map(str, clearing.winners))
         if winners and self._context.surcharges and not self._surcharged:
             raise self._fault("ignored market.network_weight, which context.best_first applies,")
         self._require_among(self._bids, winners, "chose {!r}, who made no bid")
@@ -126,11 +137,21 @@ class ReverseAuctioneer:
         if len(set(winners)) < len(winners):
             raise self._fault("chose an owner twice")
         scores = self._figures("score for", clearing.scores)
+        if requirements.slots:
+            winners = winners[: requirements.owners]
+        won = tuple(self._bids[owner] for owner in winners)
+        self._contracts.add(Contract(bid, round, self._highest_payment(bid)) for bid in won)
         self.awaited = PendingReplies(Outcomes, round, [self._consumer])
         required = self._requirements.samples
-        yield AuctionCleared(round, self._consumer, required, bids, scores, winners)
-        yield Connect(round, self._requirements.task, {self._consumer: winners})
-        yield Send(self._consumer, Winners(round, tuple(self._bids[owner] for owner in winners)))
+        self._cleared = AuctionCleared(round, self._consumer, required, bids, scores, winners)
+        yield self._cleared
+        hired = {self._consumer: tuple(self._contracts.open)}
+        yield Connect(round, requirements.task, hired, requirements.slots)
+        yield Send(self._consumer, Winners(round, won))
+
+    def _highest_payment(self, bid: Bid) -> float:
+        ask = getattr(self._mechanism, "highest_payment", None)
+        return float(ask(bid)) if ask else bid.price
 
     def _surcharges(self, hired: Sequence[str]) -> dict[str, float]:
         self._surcharged = True
@@ -138,36 +159,76 @@ class ReverseAuctioneer:
         return {owner: self._market.network_weight * count / 1e6 for owner, count in added.items()}
 
     def _set_rounds(self, round: int, quality: float | None) -> Iterator[Action]:
-        if self._schedule and quality is not None and (fit := self._schedule.refit(quality)):
+        if self._refits and quality is not None and (fit := self._refits.refit(quality)):
             yield RoundsSet(
                 round, self._consumer, fit.target, fit.rounds, fit.ceiling, fit.given_up
             )
 
-    def _settle(self, round: int, outcomes: Sequence[Outcome]) -> Iterator[AuctioneerAction]:
+    def _settle(self, ended: Outcomes) -> Iterator[AuctioneerAction]:
+        round, outcomes = ended.round, ended.outcomes
+        closed = self._contracts.close(ended.working)
+        payments = self._payments(outcomes, closed)
+        begun = tuple(w for w in self._cleared.winners if w in payments or w in ended.working)
+        if begun != self._cleared.winners:  # no slot came free for the others
+            yield replace(self._cleared, winners=begun)
+        self._closed = self._account_of(ended)
+        told = [owner for owner in self._called if owner not in self._contracts.open]
+        told += [owner for owner in payments if closed[owner].round < round]
+        self.awaited = PendingReplies(Receipt, round, told)
+        self.awaited.excuse(self._absent)
+        is_idle = not outcomes and not ended.working
+        spent = bool(self._bids) and is_idle and self._budget.low
+        yield PaymentsBooked(round, self._consumer, payments, spent)
+        accepted = {outcome.bid.owner for outcome in outcomes if outcome.accepted}
+        for owner in told:
+            result = Result(round, owner in payments, owner in accepted, payments.get(owner, 0.0))
+            if owner in payments and closed[owner].round < round:
+                result = replace(result, hired_in=closed[owner].round)
+            yield Send(owner, result)
+        yield Missed([o.bid.owner for o in outcomes if not o.delivered and not o.late])
+        yield from self._go_on()
+
+    def _payments(
+        self, outcomes: Sequence[Outcome], contracts: Mapping[str, Contract]
+    ) -> dict[str, float]:
+        """Book what the mechanism pays for delivered work, and what the market pays for late."""
+        left = self._available()
+        late = {}
+        for owner in (outcome.bid.owner for outcome in outcomes if outcome.late):
+            bid, _, reserved = contracts[owner]
+            late[owner] = min(self._market.late_pay * min(bid.price, reserved), left)
+            left -= late[owner]
+        self._context.budget = left
         offered = self._figures("payment to", self._ask("settle", Mapping, outcomes))
-        payments = {winner: offered.get(winner, 0.0) for winner in self._winners}
+        payments = {o.bid.owner: offered.get(o.bid.owner, 0.0) for o in outcomes}
         self._require_among(payments, offered, "paid {!r}, who did not win")
         if min(payments.values(), default=0) < 0:
             raise self._fault("made a negative payment")
-        missed = [outcome.bid.owner for outcome in outcomes if not outcome.delivered]
-        payments |= dict.fromkeys(missed, 0.0)  # whatever a mechanism says
+        for outcome in outcomes:
+            if not outcome.delivered:  # whatever a mechanism says
+                payments[outcome.bid.owner] = late.get(outcome.bid.owner, 0.0)
+            elif self._market.pay_by_weight:
+                payments[outcome.bid.owner] *= min(outcome.weight, 1.0)
         if not self._budget.covers(payments):
             total, left = sum(payments.values()), self._budget.left
             raise self._fault(f"would pay {total:,.2f}, with {left:,.2f} left of market.budget,")
-        payments = self._budget.pay(payments)
-        accepted = {outcome.bid.owner for outcome in outcomes if outcome.accepted}
-        self._uploaded = tuple(
-            o.bid.owner for o in outcomes if o.accepted or (o.delivered and self._market.verify)
-        )
-        self.awaited = PendingReplies(Receipt, round, self._called)
-        self.awaited.excuse(self._absent)
-        spent = bool(self._bids) and not self._winners and self._budget.low
-        yield PaymentsBooked(round, self._consumer, payments, spent)
-        for owner in self._called:
-            result = Result(round, owner in payments, owner in accepted, payments.get(owner, 0.0))
-            yield Send(owner, result)
-        yield Missed(missed)
-        yield from self._go_on()
+        return self._budget.pay(payments)
+
+    def _available(self) -> float:
+        return max(self._budget.left - self._contracts.reserved, 0.0)
+
+    def _account_of(self, ended: Outcomes) -> Closed:
+        """Say who has uploaded, for the prediction of the round's cost."""
+        uploading = ended.uploading
+        rejected_upload = self._market.verify or uploading is not None
+        outcomes = {outcome.bid.owner: outcome for outcome in ended.outcomes}
+        uploaded = [
+            n for n, o in outcomes.items() if o.accepted or (o.delivered and rejected_upload)
+        ]
+        cut_short = None
+        if uploading is not None:
+            cut_short = {n: (outcomes[n].seconds or 0.0, up) for n, up in uploading.items()}
+        return Closed(ended.round, {self._consumer: tuple(uploaded)}, cut_short)
 
     def _ask(self, method: str, kind: type, *arguments: object) -> Any:
         with self._context.seeded(method):

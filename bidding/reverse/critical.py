@@ -43,20 +43,26 @@ class ByMerit:
 
 
 def critical_prices(
-    ranked: Sequence[Bid], merits: Sequence[Merit], required_samples: int, budget: float
+    ranked: Sequence[Bid],
+    merits: Sequence[Merit],
+    required_samples: int,
+    budget: float,
+    required_owners: int = 0,
 ) -> dict[str, float]:
-    """Hire bids in order until they hold the samples, and return each winner's critical price.
+    """Hire bids in order until they are enough, and return each winner's critical price.
 
     The price is infinite for one who would win at any price. A budget may leave samples unmet.
     """
     scores = [merit.score(bid.price) for bid, merit in zip(ranked, merits, strict=True)]
     count, floor = _within_budget(merits, scores, budget)
     held = list(itertools.accumulate(bid.samples for bid in ranked[:count]))
+    for_samples = bisect.bisect_left(held, required_samples) + 1 if required_samples else 0
     prices = {}
-    for place in range(min(bisect.bisect_left(held, required_samples) + 1, count)):
+    for place in range(min(max(for_samples, required_owners), count)):
         bid = ranked[place]
-        # The rival with whom the others alone would hold enough is the one to stay ahead of.
-        rival = bisect.bisect_left(held, required_samples + bid.samples)
+        # The rival with whom the others alone would be enough is the one to stay ahead of.
+        needed = required_samples + bid.samples if place < for_samples else 0
+        rival = max(bisect.bisect_left(held, needed), required_owners)
         least = scores[rival] if rival < count else floor
         prices[bid.owner] = max(merits[place].price(least), bid.price)  # whatever the rounding
     return prices

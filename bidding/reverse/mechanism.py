@@ -20,7 +20,8 @@ class Mechanism(Protocol):
     """One instance serves a whole run. Each round calls these three once, in this order.
 
     It may also have `check(context)`, which is called before the run, and raises InputError if it
-    cannot work with that budget or those surcharges.
+    cannot work with that budget or those surcharges. While a winner works on into a later round,
+    the budget holds back its price, or what the optional `highest_payment(bid)` returns.
     """
 
     def announce(self, context: Tender) -> Mapping[str, float]:

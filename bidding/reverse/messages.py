@@ -1,7 +1,7 @@
 """The messages of the reverse market's auction, in the order in which they are sent."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from msgspec import Struct, field
 from msgspec.structs import force_setattr
@@ -33,7 +33,10 @@ class Bid(Struct, frozen=True):
 class Outcome(Struct, frozen=True):
     """What came of a winning bid: the local model's quality, and whether it was accepted.
 
-    A winner that has not `delivered` is never accepted or paid, and has no quality.
+    A winner that has not `delivered` is never accepted, and has no quality. It is paid only if it
+    was `late`, which means that the consumer stopped it. `seconds` run from sending it the model
+    to the end of its work. The model had changed `staleness` times by then, for which the schedule
+    gave its update this `weight`.
     """
 
     bid: Bid
@@ -41,16 +44,36 @@ class Outcome(Struct, frozen=True):
     accepted: bool
     caught: str | None = None
     delivered: bool = True
+    late: bool = False
+    seconds: float | None = None
+    staleness: int = 0
+    weight: float = 1.0
 
 
 class Requirements(Message, frozen=True):
-    """Consumer to auctioneer: stage I."""
+    """Consumer to auctioneer: stage I.
+
+    The schedule asks for at least so many `owners`. If it has `slots`, it asks for just that many,
+    and those who are `working` from earlier rounds are not called.
+    """
 
     samples: int
     target_quality: float | None
     reject_below_sigma: float | None
     task: Task
     quality: float | None = None
+    owners: int = 0
+    slots: bool = False
+    working: tuple[str, ...] = ()
+
+    @property
+    def needs(self) -> tuple[int, int]:
+        """The samples and the owners that the winners must come to."""
+        return 0 if self.slots else self.samples, self.owners
+
+    def is_met(self, hired: Sequence[Bid]) -> bool:
+        samples, owners = self.needs
+        return len(hired) >= owners and sum(bid.samples for bid in hired) >= samples
 
 
 class Call(Message, frozen=True):
@@ -74,7 +97,13 @@ class Winners(Message, frozen=True):
 
 
 class Outcomes(Message, frozen=True):
-    """Consumer to auctioneer, after aggregating. `quality` is the new global model's."""
+    """Consumer to auctioneer, after aggregating. `quality` is the new global model's.
+
+    A winner with no outcome is still `working`, or never began. Where winners do not wait for each
+    other, `uploading` has how long each that did not deliver had been sending its update.
+    """
 
     outcomes: tuple[Outcome, ...]
     quality: float | None = None
+    working: tuple[str, ...] = ()
+    uploading: dict[str, float] | None = None

@@ -82,6 +82,16 @@ class ReverseSettings(MarketSettings):
         default="round",
         description="Whether the budget is for each `round`, or for the whole `run`.",
     )
+    late_pay: Annotated[float, Field(ge=0, le=1)] = Field(
+        default=1.0,
+        description="The share of its price that an owner gets if the consumer stops it at work. "
+        "See docs/schedules.md#what-is-paid.",
+    )
+    pay_by_weight: bool = Field(
+        default=False,
+        description="If true, a payment is multiplied by the weight, up to 1, that the schedule "
+        "gives a stale update.",
+    )
     value: NonNegativeFloat = Field(
         default=100_000.0,
         description="What a quality of 1 is worth to the consumer. It decides nothing, and enters "
@@ -131,6 +141,15 @@ class ReverseSettings(MarketSettings):
                 "strategy": STRATEGY.resolve(self.strategy),
             }
         )
+
+    def require_schedule(self, name: str, slots: bool) -> None:
+        if slots and self.budget is not None and self.budget_per == "round":
+            raise InputError(
+                f"market.budget_per: under {name} a round pays for the hires of earlier ones, so "
+                "the budget must be for the run"
+            )
+        if slots and self.give_up_after:
+            raise InputError(f"market.give_up_after: Eq. 20 does not hold for the rounds of {name}")
 
     def resolve_strategy(self, strategy: PluginSpec, group: str) -> PluginSpec:
         return dataclasses.replace(STRATEGY, key=f"{group}.strategy").resolve(strategy)

@@ -4,7 +4,6 @@ A winner that is gone, late or sends what cannot be right is dropped. Its update
 half added, here or at a relay, so the others upload again and no update counts twice.
 """
 
-import math
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, field
@@ -12,9 +11,10 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from fl_nodes.agents.upload import Arrivals
+from fl_nodes.agents.work import Judge, Work, problem_in
 from fl_nodes.aggregation.aggregators import Weights
-from fl_nodes.aggregation.codec import LARGEST
 from fl_nodes.aggregation.mean import Average, KeptApart, Summed
+from fl_nodes.schedules import Progress
 from fl_nodes.settings import TrainingSettings
 from fl_nodes.workload import Workload
 from flowbid_core.agents import (
@@ -43,9 +43,6 @@ from flowbid_core.messages import (
     Verdict,
 )
 
-Judge = Callable[[Mapping[str, Trained]], Mapping[str, int]]
-"""Given the winners' reports, returns the samples of those that are accepted."""
-
 
 @dataclass
 class _OpenRound:
@@ -61,6 +58,7 @@ class _OpenRound:
     winners: dict[str, Trained | None]  # less the dropped
     gone: dict[str, str] = field(default_factory=dict)
     busy: dict[str, float] = field(default_factory=dict)
+    arrived_at: dict[str, float] = field(default_factory=dict)
     samples: Mapping[str, int] | None = None
     trained_at: float = 0.0
     judged_at: float = 0.0
@@ -81,7 +79,9 @@ class Federation:
     """
 
     average: Average
+    working: Collection[str] = ()
     _round: _OpenRound
+    _weights: Weights
 
     def __init__(
         self,
@@ -100,6 +100,7 @@ class Federation:
         self._finish = Compute(finish)
         self._overlay = Overlay(0, multicast=False, relays={})
         self._round = _OpenRound(apart=False, hired=(), began=0.0, winners={}, ended=0.0)
+        self._summed_at: float | None = None
 
     @property
     def delivered(self) -> Collection[str]:
@@ -110,6 +111,27 @@ class Federation:
     def quorate(self) -> bool:
         return len(self.delivered) >= self._quorum * len(self._round.hired) - 1e-9
 
+    @property
+    def ended(self) -> dict[str, Work]:
+        """A winner's time leaves out its wait for the others."""
+        round = self._round
+        assert round.ended is not None
+        ended = {}
+        for owner in round.hired:
+            seconds = round.ended - round.began
+            upload = 0.0
+            if report := round.winners.get(owner):
+                if round.samples and owner in round.samples:
+                    upload = round.arrived_at.get(owner, round.ended) - round.judged_at
+                seconds = report.download_seconds + report.training_seconds + upload
+            ended[owner] = Work(
+                self._overlay.round, self._weights, seconds, report, upload_seconds=upload
+            )
+        return ended
+
+    def progress(self, round: int) -> Progress:
+        return Progress(round, working=0, arrived=0)
+
     def start(
         self, weights: Weights, winners: Collection[str], apart: bool, now: float
     ) -> Iterator[Action]:
@@ -117,6 +139,7 @@ class Federation:
         self._round = _OpenRound(
             apart, hired=tuple(winners), began=now, winners=dict.fromkeys(winners), trained_at=now
         )
+        self._weights = weights
         packed, scales = self._codec.pack(weights)
         model = GlobalModel(self._overlay.round, self._task, packed, scales, sent_at=now)
         if self._overlay.multicast and winners:
@@ -157,6 +180,8 @@ class Federation:
             detail = f"{len(round.winners)} of {len(round.hired)} winners delivered"
             yield Incident("no_quorum", self._name, detail)
         download = max((r.download_seconds for r in round.winners.values() if r), default=0.0)
+        since = round.began if self._summed_at is None else self._summed_at
+        self._summed_at = round.ended
         yield ModelAggregated(
             self._overlay.round,
             self._name,
@@ -166,6 +191,7 @@ class Federation:
             seconds=round.trained_at - round.began + round.ended - round.judged_at,
             delivered=tuple(round.winners),
             target_reached=target_reached,
+            elapsed=round.ended - since,
         )
 
     def _on_overlay(self, overlay: Overlay, now: float) -> Iterator[Action]:
@@ -189,7 +215,7 @@ class Federation:
             case Trained() as report if not round.winners[sender]:
                 if sender not in round.busy:
                     round.trained_at = now
-                if problem := self._problem_in(report):
+                if problem := problem_in(report, self._codec):
                     yield received.refused_by(self._name, problem)
                     yield from self._drop({sender: f"its report {problem}"}, now)
                 else:
@@ -206,16 +232,6 @@ class Federation:
             case _:
                 yield received.refused_by(self._name)
 
-    def _problem_in(self, report: Trained) -> str | None:
-        if len(report.peaks) != self._codec.scale_bytes:
-            return "is for a model of another shape"
-        peaks = np.frombuffer(report.peaks, "<f4")
-        if not (peaks.min() >= 0 and peaks.max() < LARGEST):
-            return "has weights that are not finite"
-        if not 0 <= (report.quality or 0) <= 1 or not 0 <= report.download_seconds < math.inf:
-            return "has figures that cannot be true"
-        return None
-
     def _add(
         self, received: Received, update: Update, arrivals: Arrivals, now: float
     ) -> Iterator[Action]:
@@ -228,6 +244,7 @@ class Federation:
         else:
             integers = np.frombuffer(update.integers, self._codec.dtype)
             self.average.add(sender, update.start, integers)
+            self._round.arrived_at[sender] = now
             yield from self._advance(now)
 
     def _advance(self, now: float) -> Iterator[Action]:

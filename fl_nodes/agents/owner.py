@@ -145,16 +145,18 @@ class Owner:
                 yield Send(round.consumer, Stuck(round.number, upload.attempt))
 
     def _hear_auctioneer(self, received: Received) -> Iterator[Action]:
-        yield from self._enter(received.message.round)
-        round, result = self._round, received.message
+        result = received.message
         if not isinstance(result, Result):
+            yield from self._enter(received.message.round)
             yield from self._seller.receive(received)
             return
+        yield from self._enter(result.hired_in or result.round)
+        round = self._round
         books = self._books(round, result)
         reported = None if round.held else round.report
         self._seller.settle(result, reported.quality if reported else None)
         self._settled = result.round
-        yield from self._enter(round.number + 1)
+        yield from self._enter(result.round + 1)
         yield books
         yield Checkpoint(self._name, state.dump(self))
         yield Send(AUCTIONEER, Receipt(result.round))
@@ -240,7 +242,8 @@ class Owner:
     ) -> _LocalModel:
         result = self._behaviour.train(round.number, weights, offer, self._seller.reports_quality)
         peaks = self._codec.peaks(result.update).tobytes()
-        report = Trained(round.number, result.quality, peaks, download_seconds)
+        training_seconds = self._effort(offer.task).seconds
+        report = Trained(round.number, result.quality, peaks, download_seconds, training_seconds)
         return _LocalModel(round, result.update, report, result.logged)
 
     def _effort(self, task: Task) -> Effort:

@@ -16,9 +16,12 @@ class Pacing:
 
     deadline: float | None = None
     last_faults: Mapping[int, float] = field(default_factory=dict)
+    real_time: bool = False
 
     def hold(self, round: int, download_seconds: float, training_seconds: float) -> float:
         """Return how long after getting the model an owner may report, at the soonest."""
+        if self.real_time:
+            return training_seconds
         # The report's way back takes no longer than the download.
         if self.deadline and 2 * download_seconds + training_seconds > self.deadline:
             return training_seconds

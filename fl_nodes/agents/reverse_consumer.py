@@ -1,15 +1,20 @@
 """The consumer of the reverse market: states its needs (stage I), then runs stage III."""
 
+import itertools
 from collections.abc import Iterator, Mapping
+
+from msgspec.structs import replace
 
 from bidding.reverse.events import ModelsJudged
 from bidding.reverse.messages import Bid, Outcome, Outcomes, Requirements, Winners
 from bidding.reverse.reward import is_accepted, reward_threshold
 from bidding.reverse.settings import ReverseSettings
-from bidding.reverse.verification import catch
+from bidding.reverse.verification import Evidence, catch
+from fl_nodes.agents.async_federation import AsyncFederation
 from fl_nodes.agents.federation import Federation
 from fl_nodes.agents.inspection import among, inspect
 from fl_nodes.agents.same_data import SameData
+from fl_nodes.agents.scheduler import Scheduler
 from fl_nodes.aggregation.aggregators import Combiner
 from fl_nodes.aggregation.mean import KeptApart, next_weights
 from fl_nodes.settings import TrainingSettings
@@ -22,7 +27,7 @@ from flowbid_core.replies import PendingReplies
 
 
 class ReverseConsumer:
-    REBUILT = ("_market", "_workload", "_federation", "_awaited", "_winners", "_claims", "_judged")
+    REBUILT = ("_market", "_workload", "_federation", "_awaited", "_claims", "_judged")
 
     def __init__(
         self,
@@ -40,24 +45,34 @@ class ReverseConsumer:
         self._aggregator = workload.aggregator(name)
         self._quality: float | None = None
         self._round = 0
-        self._winners: dict[str, Bid] = {}
+        self._winners: dict[str, Bid] = {}  # those that have no outcome yet
+        self._interrupted: list[str] = []
         self._claims: dict[str, float] = {}
         self._judged: tuple[float | None, dict[str, Outcome]] = None, {}
         self._awaited = PendingReplies(Winners, 0, [])
-        self._federation = Federation(name, workload, training, self._hear, self._aggregate)
+        self._scheduler = Scheduler(training.schedule, workload.seed)
+        self._federation: Federation | AsyncFederation
+        if self._scheduler.lockstep:
+            self._federation = Federation(name, workload, training, self._hear, self._aggregate)
+        else:
+            self._federation = AsyncFederation(
+                name, workload, training, self._hear, self._aggregate, self._scheduler
+            )
 
     def handle(self, happened: Input, now: float) -> Iterator[Action]:
         match happened:
             case Start():
+                self._interrupted = list(self._winners)  # they were at work when the run stopped
                 yield Send(AUCTIONEER, Join(0))
             case Begin(round):
                 self._round = round
                 self._awaited = PendingReplies(Winners, round, [AUCTIONEER])
                 yield Send(AUCTIONEER, self._requirements())
             case Received(_, Winners(_, bids)) if self._awaited.admit(happened):
-                self._winners = {bid.owner: bid for bid in bids}
+                winners = {bid.owner: bid for bid in bids}
+                self._winners |= winners
                 apart = self._market.verify or isinstance(self._aggregator, Combiner)
-                yield from self._federation.start(self._weights, self._winners, apart, now)
+                yield from self._federation.start(self._weights, winners, apart, now)
             case Computed(Scored() as scored, cpu_seconds):
                 yield from self._report(scored, cpu_seconds)
             case _:
@@ -73,6 +88,9 @@ class ReverseConsumer:
             market.reject_below_sigma,
             self._workload.task,
             self._quality,
+            owners=self._scheduler.hires(self._federation.progress(self._round)),
+            slots=self._scheduler.concurrency is not None,
+            working=tuple(self._federation.working),
         )
 
     def _hear(self, trained: Mapping[str, Trained]) -> dict[str, int]:
@@ -95,18 +113,26 @@ class ReverseConsumer:
         return {owner: o.bid.samples for owner, o in outcomes.items() if o.accepted}
 
     def _aggregate(self) -> Scored:
-        average, weights = self._federation.average, self._weights
-        if self._market.verify:
-            assert isinstance(average, KeptApart)
-            average = among(average, self._verify(average))
-        if self._federation.quorate:
+        federation, weights = self._federation, self._weights
+        average = federation.average
+        if isinstance(average, KeptApart):
+            if self._market.verify:
+                average = federation.average = among(average, self._verify(average))
+            for owner, work in federation.ended.items():
+                if work.weight != 1 and owner in average.samples:
+                    average.updates[owner] *= work.weight
+        if federation.quorate:
             weights = next_weights(self._aggregator, weights, average)
         return self._workload.score(weights)
 
     def _verify(self, arrived: KeptApart) -> dict[str, int]:
-        bids = [self._winners[owner] for owner in arrived.samples]
-        found = inspect(self._workload, self._round, self._weights, bids, arrived.updates)
-        evidence = dict(zip(arrived.samples, found, strict=True))
+        ended = self._federation.ended
+        evidence: dict[str, Evidence] = {}
+        for round, group in itertools.groupby(arrived.samples, key=lambda o: ended[o].round):
+            owners = list(group)
+            bids = [self._winners[owner] for owner in owners]
+            found = inspect(self._workload, round, ended[owners[0]].weights, bids, arrived.updates)
+            evidence.update(zip(owners, found, strict=True))
         lies = {owner: catch(self._claims[owner], seen) for owner, seen in evidence.items()}
         caught = {owner: lie for owner, lie in lies.items() if lie}
         return self._judge({owner: seen.quality for owner, seen in evidence.items()}, caught)
@@ -114,16 +140,40 @@ class ReverseConsumer:
     def _report(self, scored: Scored, cpu_seconds: float) -> Iterator[Action]:
         self._weights = scored.weights
         self._quality = scored.score.quality
-        target, (threshold, judged) = self._market.target_quality, self._judged
-        outcomes = tuple(
-            judged[owner]
-            if owner in self._federation.delivered
-            else Outcome(bid, None, accepted=False, delivered=False)
-            for owner, bid in self._winners.items()
-        )
+        target = self._market.target_quality
         reached = target is not None and scored.score.quality >= target
-        yield ModelsJudged(self._round, self._name, threshold, outcomes)
-        yield from self._federation.close(scored.score, cpu_seconds, reached)
+        closing = list(self._federation.close(scored.score, cpu_seconds, reached))
+        ended = self._outcomes()
+        self._winners = {owner: self._winners[owner] for owner in ended.working}
+        self._interrupted = []
+        yield ModelsJudged(self._round, self._name, self._judged[0], ended.outcomes)
+        yield from closing
         yield ModelFile(self._name, scored.file)
         yield Checkpoint(self._name, state.dump(self))
-        yield Send(AUCTIONEER, Outcomes(self._round, outcomes, self._quality))
+        yield Send(AUCTIONEER, ended)
+
+    def _outcomes(self) -> Outcomes:
+        _, judged = self._judged
+        ended = self._federation.ended
+        outcomes = []
+        for owner, bid in self._winners.items():
+            outcome = Outcome(bid, None, accepted=False, delivered=False)
+            if work := ended.get(owner):
+                outcome = replace(
+                    judged[owner] if work.report else outcome,
+                    late=work.late,
+                    seconds=work.seconds,
+                    staleness=work.staleness,
+                    weight=work.weight,
+                )
+                outcomes.append(outcome)
+            elif owner in self._interrupted:
+                outcomes.append(replace(outcome, late=True, weight=0.0))
+        uploading = {owner: work.upload_seconds for owner, work in ended.items() if not work.report}
+        return Outcomes(
+            self._round,
+            tuple(outcomes),
+            self._quality,
+            working=tuple(self._federation.working),
+            uploading=None if self._scheduler.lockstep else uploading,
+        )

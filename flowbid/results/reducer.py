@@ -46,6 +46,8 @@ class Results:
     _latest: dict[tuple[type, str], Any] = field(default_factory=dict)
     _installs: dict[str, list[OverlayInstalled]] = field(default_factory=dict)
     _owners: dict[str, OwnerSettled] = field(default_factory=dict)
+    _at_work: dict[str, OwnerSettled] = field(default_factory=dict)
+    _paid_in: dict[str, int] = field(default_factory=dict)
 
     @property
     def kind(self) -> MarketKind:
@@ -97,8 +99,10 @@ class Results:
             # Between rounds an overlay may be rerouted, and a straggler may hear of an old one.
             case OverlayInstalled(round) if round > self.last_round:
                 self._installs.setdefault(event.consumer, []).append(event)
-            case (OwnerSettled() as books) | WorkBegun(books) if books.round > self.last_round:
-                self._owners[books.owner] = books
+            case OwnerSettled(round) if round > self.last_round:
+                self._owners[event.owner] = event
+            case WorkBegun(books) if books.round > self._paid_in.get(books.owner, 0):
+                self._at_work[books.owner] = books
             case RoundEnded():
                 self._end_round(event)
             case RunEnded():
@@ -109,6 +113,9 @@ class Results:
     def _end_round(self, ended: RoundEnded) -> None:
         for name in self.started.consumers:
             for owner, paid in self._latest[PaymentsBooked, name].payments.items():
+                self._paid_in[owner] = ended.round
+                if begun := self._at_work.pop(owner, None):
+                    self._owners.setdefault(owner, replace(begun, round=ended.round))
                 # The ledger counts, even if the owner died before it heard.
                 if (books := self._owners.get(owner)) and books.payment != paid:
                     self._owners[owner] = replace(books, payment=paid, profit=books.profit + paid)
@@ -139,6 +146,7 @@ class Results:
         return ConsumerRound(
             consumer=consumer,
             measured=self.measured,
+            real_time=self.started.real_time,
             installs=self._installs[consumer],
             model=model,
             booked=booked,

@@ -3,6 +3,8 @@
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
+from msgspec.structs import replace
+
 from flowbid_core.events import (
     CostCounted,
     Incident,
@@ -71,6 +73,7 @@ class ConsumerRound:
 
     consumer: str
     measured: bool
+    real_time: bool
     installs: list[OverlayInstalled]
     model: ModelAggregated
     booked: PaymentsBooked
@@ -93,7 +96,15 @@ class ConsumerRound:
 
     @property
     def overlay(self) -> OverlayInstalled:
-        return self.installs[-1]
+        """The last one, or where slots changed it, all who were ever in it at its largest."""
+        if not any(install.cause == "slot" for install in self.installs):
+            return self.installs[-1]
+        return replace(
+            self.installs[-1],
+            routes={o: route for install in self.installs for o, route in install.routes.items()},
+            uploads={o: route for install in self.installs for o, route in install.uploads.items()},
+            flow_entries=max(install.flow_entries for install in self.installs),
+        )
 
     @property
     def ends_run(self) -> bool:
@@ -161,6 +172,8 @@ class ConsumerRound:
     @property
     def clock(self) -> float:
         """The experiment clock at the end of this round. It starts with the consumer's model."""
+        if self.real_time:
+            return self.clock_before + self.model.elapsed
         waited = self.model.seconds if self.disturbed else 0.0
         return self.clock_before + max(self.transfer_seconds + self.compute_seconds, waited)
 

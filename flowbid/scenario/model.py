@@ -8,12 +8,13 @@ from typing import TYPE_CHECKING, Annotated
 from pydantic import Field
 
 from fl_nodes.agents.pacing import Pacing
+from fl_nodes.agents.scheduler import Scheduler
 from fl_nodes.checks import check_workload
 from fl_nodes.datasets import defaults
 from fl_nodes.population import roster
 from fl_nodes.population.groups import Population
 from fl_nodes.settings import DataSettings, TrainingSettings
-from fl_nodes.specs import file_of
+from fl_nodes.specs import file_of, name_of
 from flowbid.faults import schedule
 from flowbid.faults.settings import Fault
 from flowbid.markets import MarketKind
@@ -112,6 +113,11 @@ class Experiment:
         )
 
     @property
+    def real_time(self) -> bool:
+        """Whether time decides what happens, so that all modelled time must really pass."""
+        return self.network.varies or not Scheduler(self.scenario.training.schedule).lockstep
+
+    @property
     def reply_timeout(self) -> float:
         """`timeouts.reply`, and how long a question may wait in a queue behind a multicast."""
         s, ways = self.scenario, (w for link in self.network.links for w in (link.there, link.back))
@@ -129,7 +135,7 @@ class Experiment:
         for fault in s.events:
             last_faults[fault.round] = max(fault.after, last_faults.get(fault.round, 0.0))
         cores = {name: host.cpu for name, host in self.network.hosts.items() if host.cpu}
-        pacing = Pacing(s.training.deadline, last_faults)
+        pacing = Pacing(s.training.deadline, last_faults, self.real_time)
         return AgentFactory(
             seed=s.seed,
             data=s.data,
@@ -147,7 +153,14 @@ class Experiment:
         s, market, training = self.scenario, self.scenario.market, self.scenario.training
         hosts = [[s.network.planner, *market.plugins_on(AUCTIONEER, None)]]
         for consumer in market.consumers:
-            hosts.append([training.model, training.aggregator, *market.plugins_on(consumer, None)])
+            hosts.append(
+                [
+                    training.model,
+                    training.aggregator,
+                    training.schedule,
+                    *market.plugins_on(consumer, None),
+                ]
+            )
         members = roster.enrol(s.population, s.data.owners, s.seed)
         # Any process of the training pool may run any trainer, even one that a lone owner has.
         trainers = {spec["use"]: spec for spec in roster.trainers(members).values()}.values()
@@ -169,6 +182,7 @@ class Experiment:
             targets=self.scenario.targets,
             value=market.value,
             market=market.kind,
+            real_time=self.real_time,
             metric=training.learning_task().metric,
         )
         return market.describe(started)
@@ -191,6 +205,9 @@ def resolve(scenario: Scenario) -> Experiment:
     market = scenario.market.resolve(samples)
     settings.refuse_if_summed("training.aggregator" if training.needs_updates_apart else None)
     settings.refuse_if_summed(market.needs_updates_apart)
+    if not (scheduler := Scheduler(training.schedule)).lockstep:
+        market.require_schedule(name_of(training.schedule), scheduler.concurrency is not None)
+        settings.require_unicast(name_of(training.schedule))
     sections: dict[str, object] = {
         "network": settings,
         "data": data,

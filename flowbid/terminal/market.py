@@ -29,6 +29,8 @@ class MarketTerminal:
         return iter(())
 
     def on_overlay(self, installed: OverlayInstalled) -> Iterator[str]:
+        if installed.cause == "slot":  # the round's end sums these up
+            return
         seconds, step = installed.setup_seconds, _CAUSES[installed.cause]
         took = "" if seconds is None else f", in {seconds * 1000:.0f} ms"
         yield f"  {step:9} {installed.added} rules added and {installed.removed} removed{took}"

@@ -7,7 +7,7 @@ from bidding.market import Closed
 from flowbid_core.events import CostCounted, LinkBytes
 from flowbid_core.messages import Task
 from sdn_app.metering import meter
-from sdn_app.metering.prediction import Predictor
+from sdn_app.metering.prediction import Prediction, Predictor
 from sdn_app.overlays.plan import OverlayPlan
 from sdn_app.rules import Rule, in_reading_order
 from topology.capacity import Capacity
@@ -21,24 +21,28 @@ class Costing:
         self.capacity = Capacity(network)
         self._network = network
         self._measured = measured
-        self._predictor = Predictor(network, self.capacity)
+        self.predictor = Predictor(network, self.capacity)
+
+    def predict(
+        self, closed: Closed, plans: Collection[OverlayPlan], task: Task, sent_at: float
+    ) -> dict[str, Prediction]:
+        """Predict a round in which the task's model left for all winners at `sent_at`."""
+        uploading = [_uploading(plan, closed.accepted[plan.consumer]) for plan in plans]
+        return self.predictor.predict(uploading, task, sent_at)
 
     def count(
         self,
-        closed: Closed,
-        plans: Collection[OverlayPlan],
+        round: int,
+        predictions: Mapping[str, Prediction],
         counts: Mapping[Rule, int],
-        task: Task,
-        sent_at: float,
         span: tuple[float, float],
     ) -> Iterator[CostCounted]:
-        """The task's model left at `sent_at`, and `counts` cover the time `span`."""
+        """`counts` cover the time `span`."""
         network = self._network
-        uploading = [_uploading(plan, closed.accepted[plan.consumer]) for plan in plans]
         control = _parts(meter.control_bytes(counts, network), network.consumers)
         background = _parts(meter.background_bytes(counts, network), network.consumers)
         scheduled = _parts(self.capacity.background_bytes(*span), network.consumers)
-        for name, predicted in self._predictor.predict(uploading, task, sent_at).items():
+        for name, predicted in predictions.items():
             measured = meter.link_bytes(counts, network, name)
             used = {hop for hop, count in measured.items() if count} | predicted.links.keys()
             links = tuple(
@@ -46,7 +50,7 @@ class Costing:
                 for a, b in sorted(used, key=in_reading_order)
             )
             yield CostCounted(
-                round=closed.round,
+                round=round,
                 consumer=name,
                 links=links,
                 control_bytes=control[name],

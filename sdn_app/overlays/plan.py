@@ -2,7 +2,7 @@
 
 import functools
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from itertools import accumulate, pairwise
 from typing import Self
@@ -44,6 +44,12 @@ class OverlayPlan:
     def fan_in(self) -> Counter[str]:
         """How many updates each host receives."""
         return Counter(self.parents.values())
+
+    def among(self, owners: Container[str]) -> Self:
+        """Return this plan for some of its winners alone. None of them may have a relay."""
+        winners = tuple(winner for winner in self.winners if winner in owners)
+        parents = {owner: parent for owner, parent in self.parents.items() if owner in owners}
+        return replace(self, winners=winners, parents=parents)
 
     def connections(self) -> Iterator[Pair]:
         """Yield each TCP connection, with the host that opens it first."""

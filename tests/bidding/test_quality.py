@@ -16,7 +16,7 @@ from bidding.quality.equations import (
     minimum_rounds,
 )
 from bidding.quality.forecast import Forecast
-from bidding.quality.schedule import Schedule
+from bidding.quality.refits import Refits
 from bidding.reverse.reward import reward
 
 approx = pytest.approx
@@ -33,7 +33,7 @@ def table_iv(beta1=BETA1, beta2=BETA2):
 
 
 def refits(qualities, target, patience=None):
-    return list(map(Schedule(target, patience).refit, qualities))
+    return list(map(Refits(target, patience).refit, qualities))
 
 
 def test_eq_2():

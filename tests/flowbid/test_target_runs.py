@@ -2,7 +2,7 @@
 
 import pytest
 
-from bidding.quality.schedule import Schedule
+from bidding.quality.refits import Refits
 
 TINY = "data={owners: 3, samples: 100}", "market.required_samples=200", "training.rounds=30"
 
@@ -10,7 +10,7 @@ TINY = "data={owners: 3, samples: 100}", "market.required_samples=200", "trainin
 def test_the_controller_refits_each_round_until_the_target_is_met(flowbid):
     run = flowbid.run("--simulate", *TINY, "market.target_quality=0.72").ok()
     rows = run.rows("rounds")
-    refits = map(Schedule(0.72).refit, (float(row["quality"]) for row in rows))
+    refits = map(Refits(0.72).refit, (float(row["quality"]) for row in rows))
     counts = [refit and refit.rounds for refit in refits]
     assert [row["expected_rounds"] for row in rows] == [str(count or "") for count in counts]
     round, count = next((round, count) for round, count in enumerate(counts, 1) if count)
@@ -28,6 +28,6 @@ def test_an_unreachable_target_is_called_so_and_given_up(flowbid, backend):
     assert (run.summary["status"], run.consumer["target_reached"]) == ("completed", False)
     assert "99.0% looks unreachable" in run.out
     assert "giving up\n  target    not reached" in run.out
-    schedule = Schedule(0.99)
+    schedule = Refits(0.99)
     *_, refit = (schedule.refit(float(row["quality"])) for row in run.rows("rounds"))
     assert last["ceiling"] == refit.ceiling

@@ -18,7 +18,7 @@ class Refit:
     given_up: bool
 
 
-class Schedule:
+class Refits:
     """Gives up after `patience` refits in a row that find the target unreachable, or never."""
 
     def __init__(self, target: float, patience: int | None = None) -> None:
