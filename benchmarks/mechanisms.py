@@ -47,6 +47,7 @@ def run_trial(scenario: str, overrides: Sequence[str]) -> Trial:
         profits[books.owner] += books.profit
     last = results.parts[-1].model
     assert last.score
+    assert last.score.accuracy is not None
     paid = sum(part.paid for part in results.parts)
     return Trial(paid, len(results.rounds), last.target_reached, last.score.accuracy, profits)
 

@@ -11,6 +11,7 @@ from fl_nodes.aggregation.codec import can_travel, rounding_seed
 from fl_nodes.aggregation.mean import Average, KeptApart, Summed, next_weights
 from fl_nodes.workload import Workload
 from flowbid_core import cores
+from flowbid_core.events import Figures
 
 Owners = Mapping[str, OwnerBehaviour]
 
@@ -27,13 +28,13 @@ def gains(workload: Workload, stage: Stage, owners: Owners) -> dict[str, float]:
     return utility.gain(sound, lambda some: workload.quality(updates.applied(weights, some)))
 
 
-def accuracy(workload: Workload, stages: Sequence[Stage], owners: Owners) -> float:
-    """Return the test accuracy that these owners reach over one session's rounds."""
+def metrics(workload: Workload, stages: Sequence[Stage], owners: Owners) -> Figures:
+    """Return the test set's metrics that these owners reach over one session's rounds."""
     weights, aggregator = workload.fresh(stages[0].session), workload.aggregator(stages[0].session)
     for stage in stages:
         apart = stage.opens_session or isinstance(aggregator, Combiner)
         weights = next_weights(aggregator, weights, _train(workload, stage, weights, owners, apart))
-    return workload.score(weights).score.accuracy
+    return workload.score(weights).score.metrics
 
 
 def _train(

@@ -163,7 +163,6 @@ class Workload:
         test = self._scorer.metrics(weights, self.data.test)
         score = Score(
             quality=self._scorer.quality_of(validation),
-            accuracy=self._scorer.quality_of(test),
             metrics=finite(test),
             validation=finite(validation),
             model_sha256=hashlib.sha256(file).hexdigest(),

@@ -34,6 +34,7 @@ from flowbid.scenario.model import resolve
 from flowbid.storage import cache, code
 from flowbid_core import importing, randomness
 from flowbid_core.errors import InputError, suggest
+from flowbid_core.events import Figures
 from flowbid_core.plugins import Context
 from topology.routes import ShortestPaths
 
@@ -130,14 +131,20 @@ class Market:
         return self._buyers[consumer].history
 
     @randomness.preserved()
-    def accuracy(self, consumer: str) -> float:
-        """Train on the owners that a consumer won in the last session, and return the accuracy."""
+    def metrics(self, consumer: str) -> Figures:
+        """Train on the owners that a consumer won in the last session, and test the model."""
         session = max(self.sales)
         won = [sale.owner for sale in self.sales[session] if sale.winner == consumer]
         stages = [stage for stage in self._stages if stage.session == session]
-        return direct.accuracy(
-            self._workload, stages, {owner: self._behaviours[owner] for owner in won}
-        )
+        owners = {owner: self._behaviours[owner] for owner in won}
+        return direct.metrics(self._workload, stages, owners)
+
+    def accuracy(self, consumer: str) -> float | None:
+        """Return the accuracy among `metrics`."""
+        metrics = self.metrics(consumer)
+        if "accuracy" not in metrics:
+            raise InputError(f"this task has no accuracy; metrics() gives {', '.join(metrics)}")
+        return metrics["accuracy"]
 
     def _auctions(self, seat: str | None) -> Generator[Request]:
         """Stand in for the network and the owners, and pause before each bid of `seat`."""

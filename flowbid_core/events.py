@@ -40,11 +40,25 @@ def finite(figures: Mapping[str, float]) -> Figures:
     return {name: float(x) if math.isfinite(x) else None for name, x in figures.items()}
 
 
-class Metric(Struct, frozen=True):
-    """The metric that a task is judged by, and which values of it are `better`."""
+class Metric(Struct, frozen=True, omit_defaults=True):
+    """The metric that a task is judged by, and which values of it are `better`.
+
+    `best` is what no model can beat, if there is such a value. One that is called accuracy, and
+    is better higher, is a share from 0 to 1.
+    """
 
     name: str
     better: Literal["higher", "lower"]
+    best: float | None = None
+
+    @property
+    def is_accuracy(self) -> bool:
+        return (self.name, self.better) == ("accuracy", "higher")
+
+    def reaches(self, value: float | None, target: float) -> bool:
+        if value is None:
+            return False
+        return value >= target if self.better == "higher" else value <= target
 
 
 ACCURACY = Metric("accuracy", better="higher")
@@ -68,7 +82,7 @@ class Forward(Struct, frozen=True):
 
 
 class RunStarted(Event, frozen=True):
-    """`market` is the scenario's `market.kind`."""
+    """`market` is the scenario's `market.kind`. With `targets` None, the results choose some."""
 
     format: int
     version: str
@@ -76,7 +90,7 @@ class RunStarted(Event, frozen=True):
     consumers: tuple[str, ...]
     rounds: int
     forward: Forward | None = None
-    targets: tuple[float, ...] = ()
+    targets: tuple[float, ...] | None = ()
     value: float = 0.0
     target_quality: float | None = None
     market: str = ""
@@ -122,14 +136,23 @@ class OverlayInstalled(Event, frozen=True):
     setup_seconds: float | None
 
 
-class Score(Struct, frozen=True):
-    """`quality` and `validation` are on the validation set, and the rest on the test set."""
+class Score(Struct, frozen=True, omit_defaults=True):
+    """`quality` and `validation` are on the validation set, and `metrics` on the test set.
+
+    `accuracy` repeats the metric of that name, if the task has one.
+    """
 
     quality: float
-    accuracy: float
     model_sha256: str
     metrics: Figures = {}
     validation: Figures = {}
+    accuracy: float | None = None
+
+    def __post_init__(self) -> None:
+        if not self.metrics and self.accuracy is not None:  # in a record of flowbid 0.1.0
+            force_setattr(self, "metrics", {"accuracy": self.accuracy})
+            force_setattr(self, "validation", {"accuracy": self.quality})
+        force_setattr(self, "accuracy", self.metrics.get("accuracy"))
 
 
 class ModelAggregated(Event, frozen=True):

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 class Regression:
     labels: LabelKind = "scaled"
-    metric = Metric("rmse", better="lower")
+    metric = Metric("rmse", better="lower", best=0.0)
 
     def loss(self, outputs: Any, labels: Tensor) -> Tensor:
         return _errors(outputs, labels).square().mean()

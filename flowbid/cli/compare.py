@@ -40,6 +40,6 @@ def compare(
     folder.replace(out, page.page(document))
 
     totals = side_by_side.totals(compared)
-    columns = "|".join(heading for heading, _ in totals.columns)
+    columns = [heading for heading, _ in totals.columns]
     shown = tables.table("", columns, cells.shown(totals), "Name|Network")
     tables.console().print(shown, "", *document.notes, str(out), sep="\n")

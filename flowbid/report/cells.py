@@ -1,10 +1,10 @@
 """A table as text: for the eye, for a spreadsheet and for LaTeX."""
 
-import math
 import re
 from collections.abc import Iterable, Sequence
 
 from flowbid.report.document import Interval, Table
+from flowbid.results.metrics import four_digits
 from flowbid.storage import folder
 
 _LATEX = {
@@ -69,17 +69,12 @@ def to_latex(table: Table) -> str:
 
 def _text(cell: object, style: str) -> str:
     if isinstance(cell, Interval):
-        style = style or _four_digits(cell.mean)
+        style = style or four_digits(cell.mean)
         return f"{_text(cell.mean, style)} ± {_text(cell.half_width, style)}"
     if isinstance(cell, int | float):
-        style = style or ("," if isinstance(cell, int) else _four_digits(cell))
+        style = style or ("," if isinstance(cell, int) else four_digits(cell))
         return format(cell, style).replace("-", "\N{MINUS SIGN}")
     return "\N{EN DASH}" if cell is None else str(cell)
-
-
-def _four_digits(value: float) -> str:
-    magnitude = math.floor(math.log10(abs(value))) if value and math.isfinite(value) else 3
-    return f",.{max(0, 3 - magnitude)}f"
 
 
 def _escaped(text: str) -> str:

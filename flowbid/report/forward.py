@@ -115,10 +115,11 @@ def _returns(subject: Subject, market: ForwardResults) -> Iterator[Chart | Table
     used = {label: own[label].spent / budget for label, budget in budgets.items() if budget}
     measure = plots.share("Share of the budget spent")._replace(zero=True)
     yield bars("budgets", "Budgets", "What each spent of what it was given.", measure, used)
+    shown = subject.metric
     yield Table(
         "consumers",
         "Consumers",
-        "After the warm-up. Accuracy is that of each one's last model.",
+        f"After the warm-up. {shown.title} is that of each one's last model.",
         [
             ("Consumer", ""),
             ("Wins", ""),
@@ -128,7 +129,7 @@ def _returns(subject: Subject, market: ForwardResults) -> Iterator[Chart | Table
             ("ROI", ".2f"),
             ("Samples", ""),
             ("Price per 1,000 samples", ",.1f"),
-            ("Accuracy", ".1%"),
+            (shown.title, shown.style),
             (f"Link MB, {subject.source}", ",.1f"),
         ],
         [
@@ -141,7 +142,7 @@ def _returns(subject: Subject, market: ForwardResults) -> Iterator[Chart | Table
                 row.roi,
                 row.samples,
                 row.price_per_1000_samples,
-                row.accuracy,
+                row.metric,
                 (row.predicted_link_bytes if row.link_bytes is None else row.link_bytes) / 1e6,
             )
             for label, row in sorted(own.items(), key=lambda item: -item[1].revenue)

@@ -6,6 +6,7 @@ from flowbid.report import learning, payments, plots
 from flowbid.report.document import Chart, Spec, Table
 from flowbid.report.subject import Subject
 from flowbid.results import ConsumerRound, Round
+from flowbid.results.metrics import spelled
 
 
 class MarketReport:
@@ -34,7 +35,9 @@ class MarketReport:
         (part,) = round.parts.values()
         words = [f"{part.accepted:,} accepted", f"paid {part.paid:,.1f}"]
         if score := part.model.score:
-            words.append(f"accuracy {score.accuracy:.1%}")
+            results = self.subject.results
+            metric = results.started.metric
+            words.append(f"{metric.name} {spelled(metric, results.metric_of(score))}")
         return words
 
     def winners(self, part: ConsumerRound) -> dict[str, str]:

@@ -7,6 +7,7 @@ from flowbid.report.document import Document, Fact, Section, Table
 from flowbid.report.market import MarketReport, report_of
 from flowbid.report.subject import Subject
 from flowbid.results import Round, untrained, welfare
+from flowbid.results.metrics import best, spelled
 from flowbid.results.rounds import EMULATOR_LIMITS
 from flowbid_core.units import format_bytes
 
@@ -82,11 +83,10 @@ def _facts(subject: Subject) -> Iterator[Fact]:
     yield Fact(f"{len(results.rounds):,} of {results.started.rounds:,}", "rounds")
     if not rows:
         return
-    scores = [score.accuracy for name in subject.labels if (score := results.score_of(name))]
-    if scores:
-        yield Fact(
-            f"{max(scores):.1%}", "best accuracy" if len(scores) > 1 else "accuracy", "measured"
-        )
+    metric = results.started.metric
+    if scores := [score for name in subject.labels if (score := results.score_of(name))]:
+        value = spelled(metric, best(metric, map(results.metric_of, scores)))
+        yield Fact(value, f"best {metric.name}" if len(scores) > 1 else metric.name, "measured")
     paid = sum(part.paid for round in results.scored for part in round.parts.values())
     yield Fact(f"{paid:,.0f}", "paid", "after the warm-up" if results.rounds[0].warmup else "")
     link_bytes = sum(r.predicted_link_bytes if r.link_bytes is None else r.link_bytes for r in rows)

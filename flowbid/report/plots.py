@@ -74,7 +74,6 @@ def size(title: str) -> Measure:
 
 
 ROUND = count("Round", zero=False)
-ACCURACY = share("Test accuracy")
 
 
 def tips(**fields: Measure | str) -> list[Spec]:

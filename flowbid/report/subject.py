@@ -10,6 +10,7 @@ import msgspec
 
 from flowbid.report import plots
 from flowbid.report.document import Source
+from flowbid.report.metric import ShownMetric
 from flowbid.results import Results, Round, exports
 from flowbid.scenario import yaml_text
 from flowbid.scenario.inputs import flatten
@@ -47,6 +48,10 @@ class Subject:
     @property
     def source(self) -> Source:
         return "measured" if self.results.measured else "predicted"
+
+    @property
+    def metric(self) -> ShownMetric:
+        return ShownMetric.of(self.results.started.metric)
 
     @functools.cached_property
     def rows(self) -> list[exports.RoundRow]:

@@ -9,16 +9,19 @@ from typing import NamedTuple
 
 from flowbid.results import (
     Results,
+    metrics,
     slowest_part,
     targets,
     untrained,
     welfare,
 )
-from flowbid.results.market import Tables
+from flowbid.results.market import Table, Tables
 from flowbid_core.events import FORMAT
 
 
 class RoundRow(NamedTuple):
+    """`metric` is the task's own, on the test set."""
+
     round: int
     consumer: str
     session: int | None
@@ -29,7 +32,7 @@ class RoundRow(NamedTuple):
     samples: int | None
     threshold: float | None
     quality: float | None
-    accuracy: float | None
+    metric: float | None
     expected_rounds: int | None
     paid: float
     link_bytes: int | None
@@ -98,7 +101,7 @@ def round_rows(results: Results) -> Iterator[RoundRow]:
                 samples=part.hiring.samples,
                 threshold=part.hiring.threshold,
                 quality=score.quality if score else None,
-                accuracy=score.accuracy if score else None,
+                metric=results.metric_of(score),
                 expected_rounds=part.hiring.expected_rounds,
                 paid=part.paid,
                 link_bytes=part.measured_link_bytes if measured else None,
@@ -121,6 +124,18 @@ def round_rows(results: Results) -> Iterator[RoundRow]:
                 clock_seconds=part.clock,
                 wall_seconds=round.wall_seconds,
             )
+
+
+def _rounds(results: Results) -> Table:
+    """The task's other metrics come last."""
+    metric = results.started.metric
+    scores = [part.model.score.metrics if part.model.score else {} for part in results.parts]
+    others = dict.fromkeys(name for own in scores for name in own if name != metric.name)
+    columns = metrics.with_metric(RoundRow._fields, metric)
+    rows = (
+        (*row, *map(own.get, others)) for row, own in zip(round_rows(results), scores, strict=True)
+    )
+    return (*columns, *metrics.column_names(others, columns, "metrics")), rows
 
 
 def owner_rows(results: Results) -> Iterator[OwnerRow]:
@@ -146,18 +161,20 @@ def incident_rows(results: Results) -> Iterator[IncidentRow]:
 
 
 def tables(results: Results) -> Tables:
+    target_columns = metrics.with_metric(targets.TargetRow._fields, results.started.metric)
     return {
-        "rounds.csv": (RoundRow._fields, round_rows(results)),
+        "rounds.csv": _rounds(results),
         "owners.csv": (OwnerRow._fields, owner_rows(results)),
         "links.csv": (LinkRow._fields, link_rows(results)),
         "incidents.csv": (IncidentRow._fields, incident_rows(results)),
-        "targets.csv": (targets.TargetRow._fields, targets.target_rows(results)),
+        "targets.csv": (target_columns, targets.target_rows(results)),
     } | results.market.tables()
 
 
 def summary(results: Results) -> dict[str, object]:
     parts, ended, network = results.parts, results.ended, results.network
     link_bytes = sum(part.measured_link_bytes for part in parts)
+    metric = results.started.metric
     entries = (sum(s.overlay.flow_entries for s in r.parts.values()) for r in results.rounds)
     return {
         "format": FORMAT,
@@ -166,6 +183,7 @@ def summary(results: Results) -> dict[str, object]:
         "backend": results.started.backend,
         "datapath": network and network.datapath,
         "controller": network and network.controller,
+        "metric": {"name": metric.name, "better": metric.better},
         "consumers": {name: _consumer(results, name) for name in results.started.consumers},
         "market": welfare.of_market(results),
         "groups": welfare.of_groups(results),
@@ -191,11 +209,13 @@ def summary(results: Results) -> dict[str, object]:
 
 def _consumer(results: Results, name: str) -> dict[str, object]:
     score = results.score_of(name)
+    figures = score.metrics if score else {results.started.metric.name: None}
     reached = any(part.model.target_reached for part in results.parts)
     return {
         "bidder": results.market.bidders.get(name),
         "rounds": len(results.scored),
-        "accuracy": score and score.accuracy,
+        **({"accuracy": figures["accuracy"]} if "accuracy" in figures else {}),
+        "metrics": figures,
         "target_reached": reached if results.started.target_quality else None,
         "spent": sum((round.parts[name].paid for round in results.scored), 0.0),
         "revenue": None,

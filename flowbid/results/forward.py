@@ -10,6 +10,7 @@ from bidding.forward.auction import features_of
 from bidding.forward.events import BidderFaulted, Listed, SessionSold, UtilitiesMeasured
 from bidding.forward.totals import Totals
 from flowbid.results.market import MarketResults, Tables
+from flowbid.results.metrics import with_metric
 from flowbid.results.reducer import Results
 from flowbid.results.rounds import ConsumerRound, Hiring, MarketEvents, Round, Session
 from flowbid_core.events import MarketEvent, ModelAggregated, PaymentsBooked
@@ -37,7 +38,7 @@ class ConsumerRow(NamedTuple):
     utility: float
     samples: int
     price_per_1000_samples: float | None
-    accuracy: float | None
+    metric: float | None
     link_bytes: int | None
     predicted_link_bytes: int
     flow_mods: int
@@ -69,9 +70,10 @@ class ForwardResults(MarketResults):
         return Hiring(accepted=len(model.delivered), samples=samples)
 
     def tables(self) -> Tables:
+        columns = with_metric(ConsumerRow._fields, self.results.started.metric)
         return {
             "auctions.csv": (BidRow._fields, self._bid_rows()),
-            "consumers.csv": (ConsumerRow._fields, self.consumer_rows()),
+            "consumers.csv": (columns, self.consumer_rows()),
         }
 
     def files(self) -> dict[str, str]:
@@ -133,7 +135,7 @@ class ForwardResults(MarketResults):
                 utility=totals.utility,
                 samples=totals.samples,
                 price_per_1000_samples=totals.price_per_1000_samples,
-                accuracy=score.accuracy if score else None,
+                metric=results.metric_of(score),
                 link_bytes=measured if results.measured else None,
                 predicted_link_bytes=sum(part.predicted_link_bytes for part in parts),
                 flow_mods=sum(part.flow_mods for part in parts),

@@ -10,8 +10,10 @@ from flowbid_core.events import MarketEvent, ModelAggregated, PaymentsBooked
 if TYPE_CHECKING:
     from flowbid.results.reducer import Results
 
-Tables = dict[str, tuple[tuple[str, ...], Iterable[tuple[object, ...]]]]
-"""The columns and rows of CSV files, by their names."""
+Table = tuple[tuple[str, ...], Iterable[tuple[object, ...]]]
+"""Columns and rows."""
+Tables = dict[str, Table]
+"""CSV files, by their names."""
 
 
 class MarketResults:

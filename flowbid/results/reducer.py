@@ -85,6 +85,10 @@ class Results:
     def score_of(self, consumer: str) -> Score | None:
         return self.rounds[-1].parts[consumer].model.score if self.rounds else None
 
+    def metric_of(self, score: Score | None) -> float | None:
+        """Return the task's own metric, on the test set."""
+        return score.metrics.get(self.started.metric.name) if score else None
+
     def add(self, event: object) -> None:
         match event:
             case NetworkUp():

@@ -1,17 +1,22 @@
-"""What it took each consumer's model to reach the scenario's target accuracies."""
+"""What it took each consumer's model to reach the scenario's targets."""
 
+import math
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from flowbid.results import ConsumerRound, Results, slowest_part
+from flowbid.results.metrics import best
+from flowbid_core.events import Metric
+
+_MOST_CHOSEN = 6
 
 
 class TargetRow(NamedTuple):
-    """All from `rounds` on is None for a target that was not reached."""
+    """`metric` is the target. All from `rounds` on is None for one that was not reached."""
 
     consumer: str
     session: int | None
-    accuracy: float
+    metric: float
     rounds: int | None = None
     clock_seconds: float | None = None
     limited_by: str | None = None
@@ -26,10 +31,14 @@ def target_rows(results: Results) -> Iterator[TargetRow]:
     for round in results.scored:
         for consumer, part in round.parts.items():
             models.setdefault((consumer, round.session_number), []).append(part)
+    targets = results.started.targets
+    if targets is None:
+        curves = [[results.metric_of(part.model.score) for part in own] for own in models.values()]
+        targets = _passed(results.started.metric, curves)
     for (consumer, session), parts in models.items():
-        for target in results.started.targets:
+        for target in targets:
             row = TargetRow(consumer, session, target)
-            if taken := _until(target, parts):
+            if taken := _until(target, parts, results):
                 measured = sum(part.measured_link_bytes for part in taken)
                 row = row._replace(
                     rounds=len(taken),
@@ -42,8 +51,26 @@ def target_rows(results: Results) -> Iterator[TargetRow]:
             yield row
 
 
-def _until(target: float, parts: Sequence[ConsumerRound]) -> Sequence[ConsumerRound]:
+def _passed(metric: Metric, curves: Sequence[Sequence[float | None]]) -> tuple[float, ...]:
+    """Return a few round values between the best first round and the best round of all."""
+    firsts = (next((value for value in own if value is not None), None) for own in curves)
+    first, last = best(metric, firsts), best(metric, (value for own in curves for value in own))
+    if first is None or last is None or first == last:
+        return ()
+    low, high = sorted((first, last))
+    least = high / _MOST_CHOSEN - low / _MOST_CHOSEN
+    exponent = math.floor(math.log10(least))
+    digit = next(digit for digit in (1, 2, 5, 10) if digit * 10.0**exponent > least)
+    step = digit * 10.0**exponent
+    counts = range(math.ceil(low / step), math.floor(high / step) + 1)
+    values = (float(f"{count * digit}e{exponent}") for count in counts)  # 0.3, and not 3 * 0.1
+    return tuple(sorted(values, reverse=metric.better == "lower"))
+
+
+def _until(
+    target: float, parts: Sequence[ConsumerRound], results: Results
+) -> Sequence[ConsumerRound]:
     for count, part in enumerate(parts, start=1):
-        if part.model.score and part.model.score.accuracy >= target:
+        if results.started.metric.reaches(results.metric_of(part.model.score), target):
             return parts[:count]
     return ()

@@ -19,6 +19,7 @@ from flowbid.faults.settings import Fault
 from flowbid.markets import MarketKind
 from flowbid.markets.installed import DEFAULT, KINDS
 from flowbid.scenario.market import AnyMarket
+from flowbid.scenario.targets import resolve_targets
 from flowbid_core.events import FORMAT, BackendName, RunStarted
 from flowbid_core.messages import AUCTIONEER
 from flowbid_core.settings import Section, Several
@@ -78,10 +79,11 @@ class Scenario(Section):
         description="Faults. Each has a `round` and one key that says what happens. See "
         "docs/faults.md.",
     )
-    targets: Several[Annotated[float, Field(gt=0, le=1)]] = Field(
-        default=(0.5, 0.6, 0.7, 0.8, 0.9, 0.95),
-        description="Test accuracies whose cost the results give. They end no run. See "
-        "docs/cost.md#the-experiment-clock.",
+    targets: Several[float] | None = Field(
+        default=None,
+        description="Values of the task's metric, on the test set, whose cost the results give. "
+        "They end no run. By default, accuracies from 0.5 to 0.95, or round values of another "
+        "metric that the run passes. See docs/cost.md#the-experiment-clock.",
     )
     timeouts: Timeouts = Field(
         default=Timeouts(), description="A run fails if one of these times is exceeded."
@@ -197,5 +199,6 @@ def resolve(scenario: Scenario) -> Experiment:
         "market": market,
     }
     events = schedule.resolve(scenario.events, network, market.rounds(training.rounds))
-    sections |= {"population": population, "events": events}
+    targets = resolve_targets(scenario.targets, training.learning_task().metric)
+    sections |= {"population": population, "events": events, "targets": targets}
     return Experiment(scenario.model_copy(update=sections), network)

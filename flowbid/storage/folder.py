@@ -159,6 +159,11 @@ def as_text(cell: object) -> object:
     return f"'{cell}" if isinstance(cell, str) and cell.startswith(tuple("=+-@\t\r")) else cell
 
 
+def as_given(cell: str) -> str:
+    """Undo `as_text`."""
+    return cell[1:] if as_text(cell[1:]) == cell else cell
+
+
 def new() -> Path:
     """Make a folder under runs/ that is named after the time."""
     stem = Path("runs", time.strftime("%Y-%m-%d-%H%M%S"))

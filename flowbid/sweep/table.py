@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from flowbid.results.metrics import column_names
 from flowbid.results.rounds import worst_of
 from flowbid.scenario.inputs import flatten
 from flowbid.storage import folder
@@ -81,11 +82,14 @@ def _consumers(run: Path) -> list[tuple[Row, Row, list[Row]]]:
     """Return who each consumer of a run is, its figures and the whole run's, and its rounds."""
     try:
         summary = json.loads((run / "summary.json").read_bytes())
-        rounds = _read(run / "rounds.csv")
+        rounds = _read(run / "rounds.csv", "round", "consumer")
         extra = run / "consumers.csv"
-        totals = {row["consumer"]: row for row in (_read(extra) if extra.exists() else ())}
+        rows = _read(extra, "consumer", "bidder") if extra.exists() else []
+        totals = {row["consumer"]: row for row in rows}
         consumers = []
+        summary.setdefault("metric", {"name": "accuracy", "better": "higher"})  # of flowbid 0.1.0
         for name, own in summary.pop("consumers").items():
+            own.setdefault("metrics", {"accuracy": own.get("accuracy")})
             own_rounds = [row for row in rounds if row["consumer"] == name]
             so_far: str | None = None
             for row in own_rounds:
@@ -136,9 +140,13 @@ def _summarise(rows: Iterable[Row], keys: Sequence[str]) -> list[Row]:
     return summary
 
 
-def _read(path: Path) -> list[Row]:
+def _read(path: Path, *keys: str) -> list[Row]:
     with path.open(encoding="utf-8", newline="") as file:
-        return [{name: _value(text) for name, text in row.items()} for row in csv.DictReader(file)]
+        names, *rows = filter(None, csv.reader(file))
+    # A task may call a metric what the sweep calls a column.
+    ours = {*OWN_COLUMNS, "clock_limited_by"} - set(keys)
+    columns = column_names(map(folder.as_given, names), ours, "metrics")
+    return [dict(zip(columns, map(_value, row), strict=True)) for row in rows]
 
 
 def _value(text: str | None) -> object:

@@ -7,6 +7,7 @@ from rich.table import Table
 from bidding.forward.events import BidderFaulted, SessionSold
 from flowbid.results import Results, Round
 from flowbid.results.forward import ForwardResults, auctions, utilities_of
+from flowbid.results.metrics import spelled
 from flowbid.terminal import views
 from flowbid.terminal.market import MarketTerminal
 from flowbid.terminal.tables import figure, table
@@ -38,12 +39,16 @@ class ForwardTerminal(MarketTerminal):
                 yield f"Warm-up {sold.session} of {terms.warmup_sessions}: {sales}; {links}"
                 return
             yield f"\nSession {sold.session - terms.warmup_sessions} of {terms.sessions}: {sales}"
-        accuracies = [part.model.score.accuracy for part in parts if part.model.score]
-        span = f"{min(accuracies):.1%} to {max(accuracies):.1%}"
-        yield f"  round {round.number}: accuracy {span}; {links}"
+        metric = self.results.started.metric
+        scores = (self.results.metric_of(part.model.score) for part in parts)
+        values = sorted(value for value in scores if value is not None)
+        ends = (values[0], values[-1]) if values else (None,)
+        span = " to ".join(spelled(metric, end) for end in ends)
+        yield f"  round {round.number}: {metric.name} {span}; {links}"
 
     def totals(self) -> list[Table]:
         source = "measured" if self.results.measured else "predicted"
+        metric = self.results.started.metric
         rows = (
             (
                 f"{row.consumer} {row.bidder}",
@@ -53,16 +58,15 @@ class ForwardTerminal(MarketTerminal):
                 f"{row.utility:.1f}",
                 f"{row.samples:,}",
                 figure(row.price_per_1000_samples, ".1f"),
-                figure(row.accuracy, ".1%"),
+                spelled(metric, row.metric),
                 format_bytes(
                     row.predicted_link_bytes if row.link_bytes is None else row.link_bytes
                 ),
             )
             for row in sorted(self._market.consumer_rows(), key=lambda row: -row.revenue)
         )
-        columns = (
-            f"bidder|revenue|spent|ROI|utility|samples|per\n1,000|accuracy|link bytes\n{source}"
-        )
+        columns = ["bidder", "revenue", "spent", "ROI", "utility", "samples", "per\n1,000"]
+        columns += [metric.name, f"link bytes\n{source}"]
         return [table("After the warm-up", columns, rows, "bidder")]
 
     def auction(self) -> Table:

@@ -6,6 +6,7 @@ from rich.console import Group
 from rich.table import Table
 
 from flowbid.results import ConsumerRound, Results, Round
+from flowbid.results.metrics import spelled
 from flowbid.terminal import views
 from flowbid.terminal.tables import table
 from flowbid_core.events import MarketEvent, OverlayInstalled
@@ -35,7 +36,7 @@ class MarketTerminal:
 
     def on_round(self, round: Round) -> Iterator[str]:
         for part in round.parts.values():
-            yield from _training(part)
+            yield from _training(part, self.results)
 
     def totals(self) -> list[Table]:
         return [views.totals(self.results), views.targets(self.results)]
@@ -65,11 +66,11 @@ def terminal_of(results: Results) -> MarketTerminal:
     return terminal
 
 
-def _training(part: ConsumerRound) -> Iterator[str]:
-    assert part.model.score
+def _training(part: ConsumerRound, results: Results) -> Iterator[str]:
+    metric = results.started.metric
     yield (
         f"  training  {part.accepted} models accepted for {part.paid:,.1f}; "
-        f"accuracy {part.model.score.accuracy:.1%}"
+        f"{metric.name} {spelled(metric, results.metric_of(part.model.score))}"
     )
     yield f"  links     {views.link_bytes([part])}"
     source = views.timing([part], "measured" if part.measured else "predicted")

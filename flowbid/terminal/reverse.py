@@ -65,13 +65,14 @@ class ReverseTerminal(MarketTerminal):
 
     def _of_target(self, part: ConsumerRound) -> Iterator[str]:
         started, fit = self.results.started, part.events.find(RoundsSet)
+        what = "" if started.metric.is_accuracy else "quality "
         if fit and fit.rounds:
             late = f", past the limit of {started.rounds}" if fit.rounds > started.rounds else ""
-            yield f"{fit.target:.1%} expected in round {fit.rounds}{late}"
+            yield f"{what}{fit.target:.1%} expected in round {fit.rounds}{late}"
         elif fit:
             levels = f"quality levels off near {fit.ceiling:.1%}"
             ending = "; giving up" if fit.given_up else ""
-            yield f"{fit.target:.1%} looks unreachable: {levels}{ending}"
+            yield f"{what}{fit.target:.1%} looks unreachable: {levels}{ending}"
         assert part.model.score
         quality = f"with a quality of {part.model.score.quality:.1%}"
         if part.model.target_reached:

@@ -23,8 +23,10 @@ def rendered(made: RenderableType) -> str:
     return text.get().rstrip()
 
 
-def table(title: str, columns: str, rows: Iterable[Sequence[object]], words: str = "") -> Table:
-    """Make a table of `columns`, parted by `|`. Those also in `words` align left."""
+def table(
+    title: str, columns: str | Sequence[str], rows: Iterable[Sequence[object]], words: str = ""
+) -> Table:
+    """Make a table of `columns`, listed or parted by `|`. Those also in `words` align left."""
     made = Table(
         title=title,
         title_justify="left",
@@ -35,7 +37,7 @@ def table(title: str, columns: str, rows: Iterable[Sequence[object]], words: str
         pad_edge=False,
         min_width=len(title),
     )
-    for column in columns.split("|"):
+    for column in columns.split("|") if isinstance(columns, str) else columns:
         made.add_column(
             column, justify="left" if column in words.split("|") else "right", overflow="fold"
         )

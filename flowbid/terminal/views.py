@@ -12,6 +12,7 @@ from flowbid.results import (
     slowest_part,
     welfare,
 )
+from flowbid.results.metrics import spelled, spelled_target
 from flowbid.results.targets import target_rows
 from flowbid.terminal.tables import figure, table
 from flowbid_core.events import Incident, OverlayInstalled
@@ -79,7 +80,7 @@ def targets(results: Results) -> Table:
     source = "measured" if results.measured else "predicted"
     rows = (
         (
-            f"{row.accuracy * 100:g}%",
+            spelled_target(results.started.metric, row.metric),
             row.rounds,
             f"{row.paid:,.1f}",
             format_bytes(row.link_bytes or row.predicted_link_bytes or 0),
@@ -101,10 +102,14 @@ def totals(results: Results) -> Table:
     market = welfare.of_market(results)
     owners = {books.owner for round in results.rounds for books in round.owners}
     dropped = sum(len(part.dropped) for part in parts)
-    assert last.model.score
+    metric = results.started.metric
     rows = [
         ("rounds", len(parts), ""),
-        ("accuracy", f"{last.model.score.accuracy:.1%}", "measured on the test set"),
+        (
+            metric.name,
+            spelled(metric, results.metric_of(last.model.score)),
+            "measured on the test set",
+        ),
         ("owners hired", f"{len(set(wins))} of {len(owners.union(wins))}", ""),
         ("models accepted", f"{sum(part.accepted for part in parts)} of {len(wins)}", ""),
         *([("winners dropped", dropped, "see incidents.csv")] if dropped else []),

@@ -13,6 +13,7 @@ from flowbid.scenario.inputs import flatten
 from flowbid.storage import folder
 from flowbid.sweep.job import title_of
 from flowbid_core.errors import InputError
+from flowbid_core.events import Figures, Metric
 from flowbid_core.reading.spelling import printable
 
 
@@ -20,7 +21,7 @@ class RoundFigures(NamedTuple):
     """Where a run stood after a round."""
 
     round: int
-    accuracy: float | None
+    metrics: Figures
     clock: float
     link_bytes: int
     paid: float
@@ -30,6 +31,7 @@ class RoundFigures(NamedTuple):
 class RunFigures:
     """A run's summary.json by dotted key, each bidder's part of it, and its curve."""
 
+    metric: Metric
     figures: dict[str, Any]
     bidders: dict[str, dict[str, Any]]
     steps: list[RoundFigures]
@@ -39,23 +41,34 @@ class RunFigures:
         results = folder.read(path)
         summary: dict[str, Any] = exports.summary(results)
         consumers = summary.pop("consumers")
-        accuracies = [own["accuracy"] for own in consumers.values() if own["accuracy"] is not None]
         steps, link_bytes, paid = [], 0, 0.0
-        for row in exports.round_rows(results):
+        for row, part in zip(exports.round_rows(results), results.parts, strict=True):
             link_bytes += row.predicted_link_bytes if row.link_bytes is None else row.link_bytes
             paid += row.paid
-            steps.append(RoundFigures(row.round, row.accuracy, row.clock_seconds, link_bytes, paid))
+            metrics = part.model.score.metrics if part.model.score else {}
+            steps.append(RoundFigures(row.round, metrics, row.clock_seconds, link_bytes, paid))
         if any(round.session for round in results.rounds):  # several models, so no one curve
             steps = []
         figures = dict(flatten(summary)) | {
             "rounds": len(results.scored),
-            "accuracy": sum(accuracies) / len(accuracies) if accuracies else None,
+            **dict(flatten({"metrics": _means([own["metrics"] for own in consumers.values()])})),
             "paid": sum(own["spent"] for own in consumers.values()),
             "link_bytes": link_bytes,
             "clock": steps[-1].clock if steps else None,
         }
-        bidders = {f"{c} {label}": consumers[c] for c, label in results.market.bidders.items()}
-        return cls(figures, bidders, steps)
+        labels = results.market.bidders
+        bidders = {f"{c} {label}": dict(flatten(consumers[c])) for c, label in labels.items()}
+        return cls(results.started.metric, figures, bidders, steps)
+
+
+def _means(consumers: Sequence[Figures]) -> Figures:
+    """Return each metric's mean over the consumers that have a value of it."""
+    values: dict[str, list[float]] = {}
+    for own in consumers:
+        for name, value in own.items():
+            if value is not None:
+                values.setdefault(name, []).append(value)
+    return {name: sum(own) / len(own) for name, own in values.items()}
 
 
 @dataclass(frozen=True)
@@ -98,7 +111,9 @@ def _points(path: Path, name: str, named: bool) -> Iterator[Case]:
         with file.open(encoding="utf-8-sig", newline="") as text:
             for row in csv.DictReader(text):
                 axes = itertools.takewhile(lambda column: column != "seed", row)
-                point = title_of({_as_given(axis): _as_given(row[axis]) for axis in axes})
+                point = title_of(
+                    {folder.as_given(axis): folder.as_given(row[axis]) for axis in axes}
+                )
                 label = f"{name * named} {point}".strip() or name
                 points.setdefault(label, {})[row["run"]] = row["status"] == "completed"
     except (UnicodeDecodeError, csv.Error, KeyError, TypeError) as error:
@@ -109,8 +124,3 @@ def _points(path: Path, name: str, named: bool) -> Iterator[Case]:
         if len(runs) > 1:
             settings["seed"] = None
         yield Case(label, [*map(RunFigures.read, runs)], settings, len(completed) - len(runs))
-
-
-def _as_given(cell: str) -> str:
-    """Undo the mark that keeps a spreadsheet from taking a label for a formula."""
-    return cell[1:] if folder.as_text(cell[1:]) == cell else cell
