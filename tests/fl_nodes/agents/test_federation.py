@@ -126,6 +126,7 @@ def test_a_round_from_the_model_to_the_weighted_mean_and_its_times():
             transfer_seconds=0.75 + 2,
             cpu_seconds=0.0,
             seconds=7.0,
+            elapsed=7.0,
             delivered=("o1", "o2", "o3"),
         ),
     ]
