@@ -59,7 +59,7 @@ def scenario_of(seed, file):
     network = resolved().network
     for _ in range(12):
         kept = scenario["events"]
-        scenario["events"] = kept + _faults(rng, network, overlay)
+        scenario["events"] = kept + draw_faults(rng, network, overlay)
         try:
             resolved()
         except InputError:
@@ -67,7 +67,7 @@ def scenario_of(seed, file):
     return resolved()
 
 
-def _faults(rng, network, overlay):
+def draw_faults(rng, network, overlay):
     """Return a fault, and often its undoing, at moments that range over whole rounds."""
     link = rng.choice([[link.a, link.b] for link in network.links])
     switch, owner = rng.choice(list(network.switches)), rng.choice(OWNERS)

@@ -47,6 +47,7 @@ class AsyncFederation:
         self._scheduler = scheduler
         self._round = 0
         self._is_open = False
+        self._is_ready = False
         self._opened_at = 0.0
         self._summed_at: float | None = None
         self._elapsed = 0.0
@@ -69,8 +70,9 @@ class AsyncFederation:
 
     @property
     def quorate(self) -> bool:
+        """A schedule that has what it waited for needs no more."""
         awaited = [work for work in self.ended.values() if not work.late]
-        return len(self.delivered) >= self._training.quorum * len(awaited) - 1e-9
+        return self._is_ready or len(self.delivered) >= self._training.quorum * len(awaited) - 1e-9
 
     def progress(self, round: int) -> Progress:
         return Progress(round, working=len(self._jobs), arrived=len(self._arrived))
@@ -82,6 +84,7 @@ class AsyncFederation:
         self._model = ModelVersion(self._round, self._scheduler.version, weights, packed, scales)
         self._waiting = deque(winners)
         self._is_open = True
+        self._is_ready = False
         self._opened_at = now
         self.ended = {}
         yield from self._fill_slots(now)
@@ -208,6 +211,7 @@ class AsyncFederation:
         # More than enough may have arrived during the auction.
         for count in range(1, len(self._arrived) + 1):
             if self._scheduler.is_ready(Progress(self._round, len(self._jobs), count, seconds)):
+                self._is_ready = True
                 yield from self._aggregate(count, now)
                 return
         yield from self._fill_slots(now)

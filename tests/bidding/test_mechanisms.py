@@ -28,10 +28,11 @@ def make(use, **parameters):
     return MECHANISM.create({"use": use, **parameters})
 
 
-def play(mechanism, bids, required, budget=math.inf, round=1, rejected=()):
+def play(mechanism, bids, required, budget=math.inf, round=1, rejected=(), **wanted):
     """Return each winner's payment, when every model is perfect."""
     context = Tender(0, "auctioneer", round, budget=budget)
-    clearing = mechanism.clear(bids, Requirements(round, required, None, None, None), context)
+    requirements = Requirements(round, required, None, None, None, **wanted)
+    clearing = mechanism.clear(bids, requirements, context)
     by_owner = {bid.owner: bid for bid in bids}
     outcomes = [Outcome(by_owner[o], 1.0, o not in rejected) for o in clearing.winners]
     return mechanism.settle(outcomes, context)
@@ -48,6 +49,21 @@ def play(mechanism, bids, required, budget=math.inf, round=1, rejected=()):
 )
 def test_the_three_payment_rules(payment, paid):
     assert play(make("cheapest", payment=payment), BIDS, 400) == pytest.approx(paid)
+
+
+@pytest.mark.parametrize(
+    ("required", "wanted", "paid"),
+    [
+        # A sample costs 0.2, 0.3, 0.4 and 0.5, and the first loser sets the price.
+        (400, {"owners": 1, "slots": True}, {"o1": 30}),
+        (400, {"owners": 0, "slots": True}, {}),
+        (100, {"owners": 3}, {"o1": 50, "o2": 150, "o3": 50}),
+        (400, {"owners": 2}, {"o1": 40, "o2": 150}),
+    ],
+)
+def test_critical_prices_when_a_schedule_counts_owners(required, wanted, paid):
+    mechanism = make("cheapest", payment="critical")
+    assert play(mechanism, BIDS, required, **wanted) == pytest.approx(paid)
     assert play(make("cheapest", payment=payment), BIDS, 400, rejected=["o1"])["o1"] == 0
 
 
