@@ -141,7 +141,8 @@ class TrainingSettings(Section):
         default={"use": "mlp"},
         examples=list(MODEL.builtins),
         description="`mlp` has two hidden layers of 200. `cnn` is two max-pooled 5x5 convolutions "
-        "of 10 and 20 channels, then a layer of 50. Both adapt to the data's shape and classes.",
+        "of 10 and 20 channels, then a layer of 50. Both adapt to the data's shape and classes. "
+        "`lstm`, the default of the task `language-model`, and `lora` are in docs/language.md.",
     )
     rounds: Annotated[int, Field(ge=1, le=100_000)] = Field(
         default=10, description="Rounds of the run, or of each session of a forward market."
@@ -197,9 +198,12 @@ class TrainingSettings(Section):
 
     def resolve(self, dataset: Dataset) -> Self:
         """Return these settings with nothing left implicit, for a data set that is encoded."""
+        model = self.model
+        if "model" not in self.model_fields_set:
+            model = {"use": getattr(self.learning_task(), "default_model", model["use"])}
         resolved = {
             "task": TASK.resolve(self.task),
-            "model": MODEL.resolve_for(self.model, dataset.shape, dataset.classes),
+            "model": MODEL.resolve_for(model, dataset.shape, dataset.classes),
             "trainer": TRAINER.resolve(self.trainer),
             "aggregator": AGGREGATOR.resolve(self.aggregator),
         }

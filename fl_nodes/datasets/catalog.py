@@ -10,6 +10,7 @@ from fl_nodes.datasets import cache, folders, idx
 from fl_nodes.datasets.arrays import Arrays
 from fl_nodes.datasets.dataset import Dataset, Examples, Scale, Source
 from fl_nodes.datasets.table import TableFile
+from fl_nodes.datasets.text import Text
 from flowbid_core.errors import InputError
 from flowbid_core.plugins import Slot
 
@@ -237,5 +238,6 @@ DATASET = Slot[Source](
         "images": Images,
         "arrays": Arrays,
         "table": TableFile,
+        "text": Text,
     },
 )

@@ -45,7 +45,7 @@ class Column(Struct, frozen=True, omit_defaults=True):
             inputs[:, 0] = np.nan_to_num((table.numbers(name) - self.mean) / self.deviation)
 
 
-class TableEncoder(Struct, frozen=True):
+class TableEncoder(Struct, frozen=True, tag="table"):
     """`columns` are in the table's order, and the inputs in that of the columns' names."""
 
     columns: tuple[Column, ...]

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from fl_nodes.datasets.columns import TableEncoder
 from fl_nodes.datasets.labels import LabelCoding, LabelKind, encode
+from fl_nodes.datasets.text_encoding import TextEncoding
 from flowbid_core import randomness
 from flowbid_core.errors import InputError
 
@@ -90,7 +91,7 @@ class Dataset:
 
     `target` is what errors call the labels. `coding` says how `encoded` has changed them.
     With `dense`, classes that are numbers are renumbered without gaps. `encoder` made the inputs
-    from a table's rows.
+    from a table's rows, or from text.
     """
 
     train: Examples
@@ -99,7 +100,7 @@ class Dataset:
     target: str = "the labels"
     coding: LabelCoding = dataclasses.field(default_factory=LabelCoding)
     dense: bool = False
-    encoder: TableEncoder | None = None
+    encoder: TableEncoder | TextEncoding | None = None
 
     def __post_init__(self) -> None:
         other = tuple(self.test.inputs.shape[1:])
@@ -115,6 +116,8 @@ class Dataset:
         """How many outputs a model needs: one for each class, token or target."""
         if self.coding.kind in ("scaled", "numbers"):
             return int(self.train.labels.shape[1])
+        if isinstance(self.encoder, TextEncoding):
+            return self.encoder.size
         if self.coding.classes:
             return len(self.coding.classes)
         return int(max(self.train.labels.max(), self.test.labels.max())) + 1

@@ -5,6 +5,7 @@ from typing import get_args
 from fl_nodes.datasets.labels import LabelKind
 from fl_nodes.specs import name_of
 from fl_nodes.tasks.classification import Classification
+from fl_nodes.tasks.language import LanguageModel
 from fl_nodes.tasks.regression import Regression
 from fl_nodes.tasks.task import LearningTask
 from flowbid_core.errors import InputError
@@ -29,5 +30,5 @@ class TaskSlot(Slot[LearningTask]):
 TASK = TaskSlot(
     "training.task",
     ("loss", "metrics", "quality"),
-    {"classification": Classification, "regression": Regression},
+    {"classification": Classification, "regression": Regression, "language-model": LanguageModel},
 )

@@ -15,7 +15,9 @@ class LearningTask(Protocol):
     """The plug-in `training.task`.
 
     It may also have `keep(outputs, labels)`, which returns what `metrics` needs of a batch, with
-    a row for each example. By default that is the model's main output.
+    a row for each example. By default that is the model's main output. `default_model` names the
+    model of a scenario that names none, and `check_model(model, inputs, labels, classes)` may
+    raise an error to refuse a model before the run.
     """
 
     labels: LabelKind

@@ -3,6 +3,7 @@
 import math
 from typing import TYPE_CHECKING, Any
 
+from fl_nodes.training.language_models import lora, lstm
 from flowbid_core.errors import InputError, blamed_on
 from flowbid_core.plugins import PluginSpec, Slot, signature_of
 
@@ -57,7 +58,7 @@ class ModelSlot(Slot["nn.Module"]):
         """Return `spec` with an absolute path and its defaults."""
         use = self.named(spec.get("use", next(iter(self.builtins))))
         spec = {"use": use} | {key: x for key, x in spec.items() if key != "use"}
-        if use in self.builtins:  # it has no defaults, and building it would import torch
+        if use in ("mlp", "cnn"):  # it has no defaults, and building it would import torch
             if len(spec) > 1:
                 raise InputError(f"{self.key}: {use} takes no parameters")
             return spec
@@ -80,5 +81,5 @@ class ModelSlot(Slot["nn.Module"]):
         return from_data
 
 
-_BUILT_IN: dict[str, Any] = {"mlp": mlp, "cnn": cnn}
+_BUILT_IN: dict[str, Any] = {"mlp": mlp, "cnn": cnn, "lstm": lstm, "lora": lora}
 MODEL = ModelSlot("training.model", ("forward", "state_dict"), _BUILT_IN)

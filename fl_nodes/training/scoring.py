@@ -1,12 +1,13 @@
-"""Measuring a model by its task. The cores share the pieces, as everyone waits for the result."""
+"""Measuring a model by its task. The cores share the work, as everyone waits for the result."""
 
 import contextlib
 import math
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
+from torch.utils._pytree import tree_leaves
 
 from fl_nodes.aggregation.aggregators import Weights
 from fl_nodes.datasets.labels import LabelCoding
@@ -19,6 +20,17 @@ from flowbid_core import cores, randomness
 from flowbid_core.errors import RunError
 
 _BATCH = 125  # a larger one is slower for convolutions, and every host would keep its memory
+_BATCH_BYTES = 50 * 10**6  # of outputs; a full batch of 100,000 classes has this many
+_ALL_BATCHES_BYTES = 10**9  # on all cores together
+_PART_BYTES = 2**22  # large outputs mean much work, which is worth another copy of the model
+
+
+class _Plan(NamedTuple):
+    """The most examples in a `batch`, and in a `part`, which one core scores with its own model."""
+
+    batch: int
+    part: int
+    threads: int
 
 
 class Scorer:
@@ -27,6 +39,7 @@ class Scorer:
         self._task = task
         self._coding = coding
         self._keep = getattr(task, "keep", _keep_main_output)
+        self._plan: _Plan | None = None
 
     def quality(self, weights: Weights, examples: EvaluationSet) -> float:
         return self.quality_of(self.metrics(weights, examples))
@@ -40,25 +53,47 @@ class Scorer:
         return quality
 
     def metrics(self, weights: Weights, examples: EvaluationSet) -> dict[str, float]:
-        copies = MAX_BYTES // self._architecture.model_bytes
-        kept = cores.spread(lambda piece: self._outputs(weights, piece), examples, most=copies)
+        plan = self._plan = self._plan or self._plan_for(weights, examples[0].inputs[:2])
+        parts = [part for piece in examples for part in _split(piece, plan.part)]
+        kept = cores.spread(lambda part: self._kept(weights, part, plan.batch), parts, plan.threads)
         outputs = self._unscaled(torch.cat(kept))
         labels = self._unscaled(torch.cat([piece.labels for piece in examples]))
         with torch.inference_mode():
             return {name: float(x) for name, x in self._task.metrics(outputs, labels).items()}
 
-    def _outputs(self, weights: Weights, piece: Tensors) -> Tensor:
+    def _plan_for(self, weights: Weights, sample: Tensor) -> _Plan:
+        """Only the model's sizes decide, so that no score depends on the machine."""
+        with self._model(weights) as model:
+            outputs = tree_leaves(forward(model, sample.clone()))
+        total = sum(4 * x.numel() for x in outputs if isinstance(x, Tensor))  # as 32-bit floats
+        each = max(total // len(sample), 1)
+        batch = min(max(_BATCH_BYTES // each, 1), _BATCH)
+        batches = max(_PART_BYTES // (batch * each), 1)
+        copies = MAX_BYTES // self._architecture.model_bytes
+        threads = max(min(copies, _ALL_BATCHES_BYTES // (batch * each)), 1)
+        return _Plan(batch, batch * batches, threads)
+
+    def _kept(self, weights: Weights, part: Tensors, batch: int) -> Tensor:
+        with self._model(weights) as model:
+            # A model may write into its input.
+            kept = [self._keep(forward(model, x.clone()), y) for x, y in _split(part, batch)]
+            return torch.cat(kept)
+
+    @contextlib.contextmanager
+    def _model(self, weights: Weights) -> Iterator[nn.Module]:
         model = self._architecture.load(weights).eval()
         # One thread at a time can have the global generators, so only a model that draws gets them.
         draws = self._architecture.draws_in_scoring
         with randomness.seeded(0) if draws else contextlib.nullcontext(), torch.inference_mode():
-            inputs = torch.split(piece.inputs, _BATCH)
-            batches = zip(inputs, torch.split(piece.labels, _BATCH), strict=True)
-            # A model may write into its input.
-            return torch.cat([self._keep(forward(model, x.clone()), y) for x, y in batches])
+            yield model
 
     def _unscaled(self, values: Tensor) -> Tensor:
         return torch.from_numpy(self._coding.unscale(values.cpu().numpy()))
+
+
+def _split(examples: Tensors, size: int) -> Iterator[Tensors]:
+    inputs, labels = torch.split(examples.inputs, size), torch.split(examples.labels, size)
+    return map(Tensors, inputs, labels, strict=True)
 
 
 def _keep_main_output(outputs: Any, labels: Tensor) -> Tensor:

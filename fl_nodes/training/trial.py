@@ -35,6 +35,8 @@ def try_task(
         outputs = model(sample.inputs.clone())
         if task.labels == "classes" and not hasattr(task, "keep"):
             _require_scores(model_name, main_output(outputs), dataset.classes, len(sample.labels))
+        if check_model := getattr(task, "check_model", None):
+            check_model(model, sample.inputs, sample.labels, dataset.classes)
         loss = task.loss(outputs, sample.labels)
     if not isinstance(loss, Tensor) or loss.numel() != 1:
         raise InputError(f"training.task: {task_name}.loss() must return a tensor of one number")

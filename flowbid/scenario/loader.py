@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
+from fl_nodes import hugging_face
 from flowbid.scenario import yaml_text
 from flowbid.scenario.model import Scenario
 from flowbid_core.errors import InputError, suggest
@@ -30,6 +31,7 @@ _PLUGINS = (
 )
 _NAMING_FILES = *_PLUGINS, "use", "apps"
 _PATHS = ("data", "path"), ("dataset", "test_path"), ("", "population")
+_NAMES_OR_FOLDERS = ("model", "base"), ("dataset", "tokenizer")
 _FILE = re.compile(r".+\.(py(:\w+)?|gml|graphml)", re.IGNORECASE)
 
 
@@ -75,6 +77,8 @@ def with_paths_from(value: Any, folder: Path, heading: object = "", key: object 
         (heading, key) in _PATHS or (key in _NAMING_FILES and _FILE.fullmatch(value))
     ):
         return str(folder / expanded(value))
+    if isinstance(value, str) and (heading, key) in _NAMES_OR_FOLDERS:
+        return hugging_face.located(value, folder)
     return value
 
 

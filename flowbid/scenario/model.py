@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from pydantic import Field
 
+from fl_nodes import pretrained
 from fl_nodes.agents.pacing import Pacing
 from fl_nodes.checks import check_workload
 from fl_nodes.datasets import defaults
@@ -180,15 +181,14 @@ def resolve(scenario: Scenario) -> Experiment:
     """Check what no section can check alone, fetching the data set if need be."""
     seed, settings = scenario.seed, scenario.network.resolve()
     population, data = roster.resolve(scenario.population, scenario.data, scenario.market)
-    dataset = data.resolve().load().encoded(scenario.training.learning_task().labels)
+    data, training = pretrained.resolve(data, scenario.training)
+    dataset = data.resolve().load().encoded(training.learning_task().labels)
     data = defaults.with_owners(data, dataset).resolve()
     members = roster.enrol(population, data.owners, seed)
     network = place(settings, scenario.market.consumers, data.owners, seed, roster.places(members))
     holdings = roster.holdings(members)
     data = defaults.with_sizes(data, dataset, seed, holdings)
-    training, samples = check_workload(
-        seed, dataset, data, scenario.training, network.owners, holdings
-    )
+    training, samples = check_workload(seed, dataset, data, training, network.owners, holdings)
     market = scenario.market.resolve(samples)
     settings.refuse_if_summed("training.aggregator" if training.needs_updates_apart else None)
     settings.refuse_if_summed(market.needs_updates_apart)

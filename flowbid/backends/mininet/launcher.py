@@ -108,6 +108,7 @@ class Sandbox:
             "GLIBC_TUNABLES": "glibc.malloc.hugetlb=1:glibc.malloc.arena_max=1",
             "PYTHONSAFEPATH": "1",  # a topology.py in the working folder must not shadow ours
             "PYTHONDONTWRITEBYTECODE": "1",  # root must leave no files among the user's
+            "HF_HUB_OFFLINE": "1",  # the launcher has filled the cache, and the hub is out of reach
         }
         self._channel.socket.sendall(json.dumps([command, environment]).encode() + b"\n")
         self._channel.send(job)
