@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
+from fl_nodes import hugging_face
 from flowbid.scenario import yaml_text
 from flowbid.scenario.model import Scenario
 from flowbid_core.errors import InputError, suggest
@@ -31,6 +32,7 @@ _PLUGINS = (
 _NAMING_FILES = *_PLUGINS, "use", "apps"
 _OF_GROUPS = (("population", "trace"),)  # with any group's name between
 _PATHS = ("data", "path"), ("dataset", "test_path"), ("", "population")
+_NAMES_OR_FOLDERS = ("model", "base"), ("dataset", "tokenizer")
 _FILE = re.compile(r".+\.(py(:\w+)?|gml|graphml)", re.IGNORECASE)
 
 
@@ -79,6 +81,8 @@ def with_paths_from(value: Any, folder: Path, *keys: object) -> Any:
         (heading, key) in _PATHS or (key in _NAMING_FILES and _FILE.fullmatch(value))
     ):
         return str(folder / expanded(value))
+    if isinstance(value, str) and (heading, key) in _NAMES_OR_FOLDERS:
+        return hugging_face.located(value, folder)
     return value
 
 
