@@ -49,6 +49,7 @@ def play(mechanism, bids, required, budget=math.inf, round=1, rejected=(), **wan
 )
 def test_the_three_payment_rules(payment, paid):
     assert play(make("cheapest", payment=payment), BIDS, 400) == pytest.approx(paid)
+    assert play(make("cheapest", payment=payment), BIDS, 400, rejected=["o1"])["o1"] == 0
 
 
 @pytest.mark.parametrize(
@@ -64,7 +65,6 @@ def test_the_three_payment_rules(payment, paid):
 def test_critical_prices_when_a_schedule_counts_owners(required, wanted, paid):
     mechanism = make("cheapest", payment="critical")
     assert play(mechanism, BIDS, required, **wanted) == pytest.approx(paid)
-    assert play(make("cheapest", payment=payment), BIDS, 400, rejected=["o1"])["o1"] == 0
 
 
 def test_an_owner_who_cannot_be_done_without_is_paid_the_reserve():
@@ -89,13 +89,13 @@ def markets(draw):
     return bids, draw(st.integers(1, 200)), draw(st.just(math.inf) | st.integers(0, 200))
 
 
-def best_gain_from_lying(spec, market):
+def best_gain_from_lying(spec, market, **wanted):
     """Each bid's price is its owner's cost. Try every owner at lies large and small."""
     bids, required, budget = market
 
     def utility(place, price):
         told = [*bids[:place], replace(bids[place], price=price), *bids[place + 1 :]]
-        paid, truth = play(make(**spec), told, required, budget), bids[place]
+        paid, truth = play(make(**spec), told, required, budget, **wanted), bids[place]
         return paid[truth.owner] - truth.price if truth.owner in paid else 0.0
 
     gains = []
@@ -118,6 +118,13 @@ TRUTHFUL = [
 @given(markets())
 def test_no_misreport_of_price_pays_under_critical_prices(spec, market):
     assert best_gain_from_lying(spec, market) < 1e-9
+
+
+@settings(max_examples=60)
+@given(markets(), st.integers(1, 5), st.booleans())
+def test_nor_does_one_when_a_schedule_counts_owners(market, owners, slots):
+    spec = {"use": "score", "payment": "critical"}
+    assert best_gain_from_lying(spec, market, owners=owners, slots=slots) < 1e-9
 
 
 @pytest.mark.parametrize("use", ["score", "cheapest"])
