@@ -7,6 +7,7 @@ python benchmarks/scale.py [--repeats N] [--rows ROW...] [--kdl FILE]
 
 import argparse
 import contextlib
+import functools
 import itertools
 import random
 import re
@@ -29,6 +30,7 @@ from flowbid_core.events import OverlayKind
 from flowbid_core.messages import AUCTIONEER, Message, Task
 from flowbid_core.plugins import Context
 from sdn_app.metering.marginal import MarginalCost
+from sdn_app.metering.reach import Reaches
 from sdn_app.overlays.tree import Tree
 from sdn_app.planners import PLANNER
 from sdn_app.planning import Planning
@@ -84,8 +86,10 @@ def _clear(network: Network, market: dict[str, Any]) -> tuple[float]:
         for owner in owners
     ]
     settings = ReverseSettings(**market).resolve(sum(bid.samples for bid in bids))
-    reach = MarginalCost(network, ShortestPaths(network), Tree(fan_in=2))
-    setup = AuctionSetup(0, 1, owners, lambda consumer: {}, reach.marginal_bytes)
+    paths = ShortestPaths(network)
+    marginal = MarginalCost(network, paths, Tree(fan_in=2)).marginal_bytes
+    reach = functools.partial(Reaches(network, paths).of, now=0.0)
+    setup = AuctionSetup(0, 1, owners, lambda consumer: {}, marginal, reach)
     auctioneer = ReverseAuctioneer(settings, setup)
 
     def tell(*messages: tuple[str, Message]) -> list[object]:

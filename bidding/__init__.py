@@ -10,6 +10,7 @@ from bidding.reverse.mechanism import Clearing, Mechanism
 from bidding.reverse.messages import Bid, Call, Outcome, Requirements
 from bidding.reverse.outlook import Outlook
 from bidding.reverse.score_auction import ScoreAuction
+from bidding.reverse.signals import Signals
 from bidding.reverse.strategies import AdaptiveMargin
 from bidding.reverse.strategy import Position, Strategy
 from bidding.reverse.tender import Tender
@@ -37,6 +38,7 @@ __all__ = [
     "Requirements",
     "Result",
     "ScoreAuction",
+    "Signals",
     "Strategy",
     "Tender",
     "Terms",

@@ -5,7 +5,7 @@ A market decides who is hired and what is paid. `flowbid.markets.installed` list
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, ClassVar, Protocol, Self
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Protocol, Self
 
 from bidding.costs import Costs, CostSettings
 from flowbid_core.agents import Action, Received
@@ -73,15 +73,30 @@ class MarketSettings(Section):
         return started
 
 
+class Reach(NamedTuple):
+    """What the controller knows of an owner's host and its path. See `bidding.Signals`."""
+
+    place: str
+    cores: float
+    rate: float
+    mean_rate: float
+    download: float
+    upload: float
+
+
 @dataclass(frozen=True)
 class AuctionSetup:
-    """What an auctioneer knows of the run. `distances` gives a consumer's links to each owner."""
+    """What an auctioneer knows of the run. `distances` gives a consumer's links to each owner.
+
+    `reach` is given a consumer, an owner and a task, and answers for the present moment.
+    """
 
     seed: int
     training_rounds: int
     owners: Sequence[str]
     distances: Callable[[str], dict[str, int]]
     marginal_bytes: MarginalBytes
+    reach: Callable[[str, str, Task], Reach]
 
 
 @dataclass(frozen=True)
@@ -162,6 +177,7 @@ class Offer:
     task: Task
     price: float | None = None
     attributes: Mapping[str, float] = field(default_factory=dict)
+    reports_loss: bool = False
 
 
 class Seller:

@@ -157,6 +157,16 @@ class Workload:
     def quality(self, weights: Weights) -> float:
         return self._scorer.quality(weights, self.data.validation)
 
+    def loss(self, weights: Weights, owner: str | None) -> float:
+        """Return the root mean squared loss on an owner's examples, or on the validation set."""
+        examples = self.data.validation
+        if owner:
+            shard = self.data.shard(owner)
+            examples = self._learner.preprocessor.evaluation_set(
+                shard.pool[shard.rows], shard.labels
+            )
+        return self._scorer.root_mean_squared_loss(weights, examples)
+
     def score(self, weights: Weights) -> Scored:
         file = self._architecture.save(weights)
         validation = self._scorer.metrics(weights, self.data.validation)

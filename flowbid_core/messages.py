@@ -110,13 +110,14 @@ class Busy(Message, frozen=True):
     """Winner to consumer: by its modelled speed it has finished, but the emulator has not."""
 
 
-class Trained(Message, frozen=True):
-    """Winner to consumer: its update's largest changes, and its quality if the market asks."""
+class Trained(Message, frozen=True, omit_defaults=True):
+    """Winner to consumer: its update's largest changes, and its quality and loss if asked."""
 
     quality: float | None
     peaks: bytes
     download_seconds: float
     training_seconds: float = 0.0
+    loss: float | None = None
 
 
 class Regroup(Message, frozen=True):

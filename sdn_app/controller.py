@@ -52,6 +52,7 @@ class Controller:
         self._overlays = OverlayManager(network, config.network, config.seed, fabric)
         self._auctioneer = config.auctioneer(config.market, self._auction_setup())
         self._up_at: float | None = None
+        self._now = 0.0
         self._absent: dict[str, str] = {}
         self._left: frozenset[str] = frozenset()
         self._timed: PendingReplies | None = None
@@ -66,6 +67,7 @@ class Controller:
         self._overlays.update_network()
 
     def handle(self, happened: Input, now: float) -> Iterator[Action]:
+        self._now = now
         if isinstance(happened, Received) and isinstance(happened.message, Rejoin):
             yield from self._presence.rejoin(happened.sender, happened.message)
         else:
@@ -208,4 +210,7 @@ class Controller:
             owners=owners,
             distances=lambda consumer: planning.paths.distances(consumer, owners),
             marginal_bytes=planning.marginal_bytes,
+            reach=lambda consumer, owner, task: planning.reaches.of(
+                consumer, owner, task, self._clock(self._now)
+            ),
         )

@@ -8,6 +8,7 @@ from flowbid_core import seeds
 from flowbid_core.errors import RunError
 from flowbid_core.plugins import Context
 from sdn_app.metering.marginal import MarginalCost
+from sdn_app.metering.reach import Reaches
 from sdn_app.overlays.plan import OverlayPlan, Pair, as_tree
 from sdn_app.planners import PLANNER, Demand, Survey
 from sdn_app.settings import NetworkSettings
@@ -18,7 +19,7 @@ from topology.routes import Route, ShortestPaths
 class Planning:
     """`network` holds only the links that work."""
 
-    REBUILT = ("network", "paths", "_scheme", "_marginal")
+    REBUILT = ("network", "paths", "reaches", "_scheme", "_marginal")
 
     def __init__(self, network: Network, settings: NetworkSettings, seed: int = 0) -> None:
         self.set_network(network)
@@ -29,6 +30,7 @@ class Planning:
     def set_network(self, network: Network) -> None:
         self.network = network
         self.paths = ShortestPaths(network)
+        self.reaches = Reaches(network, self.paths)
 
     def draft(self, consumer: str, winners: Collection[str]) -> OverlayPlan:
         """Return a plan without routes, in which every winner that can be reached uploads."""

@@ -19,6 +19,7 @@ from bidding.reverse.events import AuctionCleared, RoundsSet
 from bidding.reverse.mechanism import Clearing
 from bidding.reverse.messages import Answer, Bid, Call, Outcome, Outcomes, Requirements, Winners
 from bidding.reverse.settings import MECHANISM, ReverseSettings
+from bidding.reverse.signals import Signals, signals_of
 from bidding.reverse.tender import Tender
 from flowbid_core.agents import Action, Received, Send
 from flowbid_core.errors import RunError
@@ -29,7 +30,7 @@ from flowbid_core.seeds import derive
 
 
 class ReverseAuctioneer:
-    REBUILT = ("_market", "_marginal", "_owners")
+    REBUILT = ("_market", "_marginal", "_reach", "_owners")
 
     _requirements: Requirements
     _context: Tender
@@ -44,6 +45,8 @@ class ReverseAuctioneer:
         target = market.target_quality
         self._refits = Refits(target, market.give_up_after) if target else None
         self._marginal = setup.marginal_bytes
+        self._reach = setup.reach
+        self._label_mixes: dict[str, tuple[float, ...]] = {}
         self._surcharged = False
         self._seed = setup.seed
         self._consumer = consumer
@@ -75,6 +78,7 @@ class ReverseAuctioneer:
         else:
             if isinstance(message, Answer) and message.bid:
                 self._bids[received.sender] = message.bid
+                self._label_mixes[received.sender] = message.label_mix
             yield from self._go_on()
 
     def attend(self, absent: Set[str], left: Set[str]) -> Iterator[AuctioneerAction]:
@@ -104,6 +108,7 @@ class ReverseAuctioneer:
         elif self.awaited.complete:
             self.awaited = PendingReplies(Requirements, round + 1, [self._consumer])
             self._bids = {}
+            self._label_mixes = {}
             self._called = ()
             yield from self._context.take_logged()
             yield self._closed
@@ -128,6 +133,7 @@ class ReverseAuctioneer:
         if requirements.slots:  # so that a mechanism that counts only samples hires enough
             largest = heapq.nlargest(requirements.owners, (bid.samples for bid in bids))
             requirements = replace(requirements, samples=sum(largest))
+        self._context.signals = self._signals
         clearing = self._ask("clear", Clearing, bids, requirements)
         winners = tuple(map(str, clearing.winners))
         if winners and self._context.surcharges and not self._surcharged:
@@ -152,6 +158,10 @@ class ReverseAuctioneer:
     def _highest_payment(self, bid: Bid) -> float:
         ask = getattr(self._mechanism, "highest_payment", None)
         return float(ask(bid)) if ask else bid.price
+
+    def _signals(self, bid: Bid) -> Signals:
+        reach = self._reach(self._consumer, bid.owner, self._requirements.task)
+        return signals_of(bid, self._requirements, reach, self._label_mixes.get(bid.owner, ()))
 
     def _surcharges(self, hired: Sequence[str]) -> dict[str, float]:
         self._surcharged = True

@@ -36,7 +36,8 @@ class Outcome(Struct, frozen=True):
     A winner that has not `delivered` is never accepted, and has no quality. It is paid only if it
     was `late`, which means that the consumer stopped it. `seconds` run from sending it the model
     to the end of its work. The model had changed `staleness` times by then, for which the schedule
-    gave its update this `weight`.
+    gave its update this `weight`. Under the rule `report_loss`, `loss` is the root mean square of
+    the losses that it claims the model had on its examples, before it trained.
     """
 
     bid: Bid
@@ -48,13 +49,15 @@ class Outcome(Struct, frozen=True):
     seconds: float | None = None
     staleness: int = 0
     weight: float = 1.0
+    loss: float | None = None
 
 
 class Requirements(Message, frozen=True):
     """Consumer to auctioneer: stage I.
 
     The schedule asks for at least so many `owners`. If it has `slots`, it asks for just that many,
-    and those who are `working` from earlier rounds are not called.
+    and those who are `working` from earlier rounds are not called. An epoch takes an owner's CPU
+    `cycles_per_sample` for each of its samples.
     """
 
     samples: int
@@ -65,6 +68,7 @@ class Requirements(Message, frozen=True):
     owners: int = 0
     slots: bool = False
     working: tuple[str, ...] = ()
+    cycles_per_sample: float = 0.0
 
     @property
     def needs(self) -> tuple[int, int]:
@@ -84,10 +88,15 @@ class Call(Message, frozen=True):
     rules: dict[str, float]
 
 
-class Answer(Message, frozen=True):
-    """Owner to auctioneer: a bid, or None to stay out."""
+class Answer(Message, frozen=True, omit_defaults=True):
+    """Owner to auctioneer: a bid, or None to stay out, and its classes' shares if a rule asks."""
 
     bid: Bid | None
+    label_mix: tuple[float, ...] = ()
+
+    def __post_init__(self) -> None:
+        if not all(0 <= share <= 1 for share in self.label_mix):
+            raise ValueError("a label mix needs shares from 0 to 1")
 
 
 class Winners(Message, frozen=True):

@@ -39,9 +39,13 @@ class ReverseSeller(Seller):
         bid = self._bid(call, context)
         self._answered = call.round
         task = call.requirements.task
-        self._offer = Offer(task_of(bid, task), bid.price, bid.attributes) if bid else None
+        asks_loss = bool(call.rules.get("report_loss"))
+        self._offer = (
+            Offer(task_of(bid, task), bid.price, bid.attributes, asks_loss) if bid else None
+        )
+        mix = self.owner.listing.label_mix if bid and call.rules.get("report_labels") else ()
         yield from context.take_logged()
-        yield Send(AUCTIONEER, Answer(call.round, bid))
+        yield Send(AUCTIONEER, Answer(call.round, bid, mix))
 
     def offer(self, round: int) -> Offer | None:
         return self._offer if round == self._answered else None

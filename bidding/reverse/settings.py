@@ -11,6 +11,7 @@ from bidding.market import MarketSettings
 from bidding.mechanisms.bargain import Bargain
 from bidding.mechanisms.baselines import HireEveryone, RandomSelection
 from bidding.mechanisms.fmore import FMore
+from bidding.mechanisms.oort import Oort
 from bidding.mechanisms.rrafl import Rrafl
 from bidding.reverse.auction import Auction
 from bidding.reverse.budget import Budget
@@ -35,6 +36,7 @@ MECHANISM = Slot[Mechanism](
         "everyone": HireEveryone,
         "fmore": FMore,
         "rrafl": Rrafl,
+        "oort": Oort,
     },
 )
 STRATEGY = Slot[Strategy](

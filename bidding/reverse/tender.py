@@ -1,4 +1,4 @@
-"""What a mechanism is given beside the bids: its budget, and what owners cost to reach."""
+"""What a mechanism is given beside the bids: its budget, signals, and what owners cost to reach."""
 
 import heapq
 import math
@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from bidding.reverse.messages import Bid
+from bidding.reverse.signals import Signals
 from flowbid_core.plugins import Context
 
 Score = Callable[[Bid], float]
@@ -18,15 +19,21 @@ It is asked with nobody hired, and again after each hire. Then it need name only
 """
 
 
+def _before_bids(bid: Bid) -> Signals:
+    raise ValueError("context.signals is for the bids that clear() is given")
+
+
 @dataclass
 class Tender(Context):
     """`surcharges` is None unless the scenario sets `market.network_weight`.
 
-    `budget` is the most that this round's payments may come to.
+    `budget` is the most that this round's payments may come to. `signals` works out those of a
+    bid, when it is asked.
     """
 
     surcharges: Surcharges | None = None
     budget: float = math.inf
+    signals: Callable[[Bid], Signals] = _before_bids
 
     def best_first(
         self,

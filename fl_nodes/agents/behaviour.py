@@ -1,5 +1,7 @@
 """What an owner really does with a task, and what it says that it did."""
 
+import math
+
 import numpy as np
 from msgspec.structs import replace
 
@@ -64,3 +66,11 @@ class OwnerBehaviour:
         if self._behaviour == "overstates_quality":
             quality = 1 - (1 - quality) / self._exaggeration
         return result._replace(quality=quality)
+
+    def loss(self, weights: Weights) -> float | None:
+        """Return the loss that it claims these weights have on its examples, if that is finite."""
+        hides = self._behaviour in ("free_rider", "flips_labels")  # behind the public examples
+        loss = self._workload.loss(weights, None if hides else self._owner)
+        if self._behaviour == "overstates_quality":
+            loss /= self._exaggeration
+        return loss if math.isfinite(loss) else None

@@ -243,7 +243,9 @@ class Owner:
         result = self._behaviour.train(round.number, weights, offer, self._seller.reports_quality)
         peaks = self._codec.peaks(result.update).tobytes()
         training_seconds = self._effort(offer.task).seconds
-        report = Trained(round.number, result.quality, peaks, download_seconds, training_seconds)
+        times = download_seconds, training_seconds
+        loss = self._behaviour.loss(weights) if offer.reports_loss else None
+        report = Trained(round.number, result.quality, peaks, *times, loss)
         return _LocalModel(round, result.update, report, result.logged)
 
     def _effort(self, task: Task) -> Effort:

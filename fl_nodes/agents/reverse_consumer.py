@@ -91,6 +91,7 @@ class ReverseConsumer:
             owners=self._scheduler.hires(self._federation.progress(self._round)),
             slots=self._scheduler.concurrency is not None,
             working=tuple(self._federation.working),
+            cycles_per_sample=self._workload.bits_per_sample * market.costs.cycles_per_bit,
         )
 
     def _hear(self, trained: Mapping[str, Trained]) -> dict[str, int]:
@@ -165,6 +166,7 @@ class ReverseConsumer:
                     seconds=work.seconds,
                     staleness=work.staleness,
                     weight=work.weight,
+                    loss=work.report.loss if work.report else None,
                 )
                 outcomes.append(outcome)
             elif owner in self._interrupted:

@@ -37,7 +37,7 @@ def problem_in(report: Trained, codec: Codec) -> str | None:
     peaks = np.frombuffer(report.peaks, "<f4")
     if not (peaks.min() >= 0 and peaks.max() < LARGEST):
         return "has weights that are not finite"
-    times = report.download_seconds, report.training_seconds
-    if not 0 <= (report.quality or 0) <= 1 or not all(0 <= time < math.inf for time in times):
+    figures = report.download_seconds, report.training_seconds, report.loss or 0
+    if not 0 <= (report.quality or 0) <= 1 or not all(0 <= x < math.inf for x in figures):
         return "has figures that cannot be true"
     return None

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
-from torch.utils._pytree import tree_leaves
+from torch.utils._pytree import tree_flatten, tree_leaves, tree_unflatten
 
 from fl_nodes.aggregation.aggregators import Weights
 from fl_nodes.datasets.labels import LabelCoding
@@ -61,6 +61,17 @@ class Scorer:
         with torch.inference_mode():
             return {name: float(x) for name, x in self._task.metrics(outputs, labels).items()}
 
+    def root_mean_squared_loss(self, weights: Weights, examples: EvaluationSet) -> float:
+        plan = self._plan = self._plan or self._plan_for(weights, examples[0].inputs[:2])
+        batches = (batch for piece in examples for batch in _split(piece, plan.batch))
+        with self._model(weights) as model:
+            losses = [
+                float(self._task.loss(*example))
+                for x, y in batches
+                for example in _one_by_one(forward(model, x.clone()), y)
+            ]
+        return math.hypot(*losses) / math.sqrt(len(losses))
+
     def _plan_for(self, weights: Weights, sample: Tensor) -> _Plan:
         """Only the model's sizes decide, so that no score depends on the machine."""
         with self._model(weights) as model:
@@ -94,6 +105,20 @@ class Scorer:
 def _split(examples: Tensors, size: int) -> Iterator[Tensors]:
     inputs, labels = torch.split(examples.inputs, size), torch.split(examples.labels, size)
     return map(Tensors, inputs, labels, strict=True)
+
+
+def _one_by_one(outputs: Any, labels: Tensor) -> Iterator[tuple[Any, Tensor]]:
+    """Yield each example as a batch of its own, since a task gives only a batch's mean loss."""
+    leaves, structure = tree_flatten(outputs)
+    count = len(labels)
+    columns = [
+        x.unsqueeze(1).unbind()
+        if isinstance(x, Tensor) and x.shape[:1] == (count,)
+        else [x] * count
+        for x in (labels, *leaves)
+    ]
+    for label, *row in zip(*columns, strict=True):
+        yield tree_unflatten(row, structure), label
 
 
 def _keep_main_output(outputs: Any, labels: Tensor) -> Tensor:

@@ -48,7 +48,7 @@ def play(bid, **settings):
     market = ForwardSettings(**defaults | settings)
     stages, actions = market.stages(rounds=2), []
     distances = dict.fromkeys(CONSUMERS, dict.fromkeys(OWNERS, 2))
-    auctioneer = ForwardAuctioneer(market, AuctionSetup(0, 2, OWNERS, distances.get, None))
+    auctioneer = ForwardAuctioneer(market, AuctionSetup(0, 2, OWNERS, distances.get, None, None))
 
     def tell(senders, message):
         for sender in senders:

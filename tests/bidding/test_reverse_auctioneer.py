@@ -24,7 +24,7 @@ def marginal(hired, model_bytes):
 
 def called(mechanism=None, **market):
     """Return a way to speak to an auctioneer that has just called for bids."""
-    setup = AuctionSetup(0, 1, list(BIDS), None, marginal)
+    setup = AuctionSetup(0, 1, list(BIDS), None, marginal, None)
     auctioneer = ReverseAuctioneer(ReverseSettings(**market).resolve(30), setup)
     auctioneer._mechanism = mechanism or ScoreAuction()
 
