@@ -152,6 +152,12 @@ class Dataset:
                     digest.update(np.ascontiguousarray(rows).data)
         return digest.hexdigest()
 
+    def scaling(self) -> Scale | None:
+        """Return how the inputs are standardised, if they are pixels."""
+        if self.scale or self.train.read(np.arange(1)).dtype != np.uint8:
+            return self.scale
+        return self.measure()
+
     def measure(self) -> Scale:
         """Return the scale of training examples taken at even steps, whatever the seed."""
         count = len(self.train.labels)

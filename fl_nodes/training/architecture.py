@@ -11,6 +11,7 @@ from torch import Tensor, nn
 
 from fl_nodes.aggregation.aggregators import Weights
 from fl_nodes.datasets.dataset import Dataset
+from fl_nodes.datasets.preparation import Preparation
 from fl_nodes.specs import name_of
 from fl_nodes.training import saving
 from fl_nodes.training.flat import Layout
@@ -32,7 +33,11 @@ class Architecture:
     """
 
     def __init__(
-        self, spec: PluginSpec, dataset: Dataset, sample: Tensor, with_buffers: bool = False
+        self,
+        spec: PluginSpec,
+        dataset: Dataset | Preparation,
+        sample: Tensor,
+        with_buffers: bool = False,
     ) -> None:
         self._spec = spec
         self._shape = dataset.shape

@@ -36,9 +36,7 @@ class Preprocessor:
         first = np.arange(2) % len(dataset.train.labels)
         with blamed_on("data.dataset", "read an example"):
             inputs = dataset.train.read(first)
-            self._scale = dataset.scale
-            if not self._scale and inputs.dtype == np.uint8:
-                self._scale = dataset.measure()
+            self._scale = dataset.scaling()
             self.sample = self.tensors(inputs, dataset.train.labels[first])
         self.bits_per_sample: int = inputs[0].nbytes * 8
 

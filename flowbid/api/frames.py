@@ -4,14 +4,18 @@ import functools
 import os
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
+from numpy.typing import NDArray
 
 from flowbid.results import exports
 from flowbid.storage import folder
 from flowbid_core.errors import InputError, suggest
 from flowbid_core.events import Logged
+
+if TYPE_CHECKING:
+    from fl_nodes.training.predictor import Predictor
 
 
 class Run:
@@ -22,6 +26,7 @@ class Run:
 
     def __init__(self, path: Path) -> None:
         self.folder = path
+        self._predictors: dict[str, Predictor] = {}
         self._results = folder.read(path)
         self.summary: dict[str, Any] = exports.summary(self._results)
 
@@ -70,11 +75,33 @@ class Run:
 
     def model(self, consumer: str = "c1") -> dict[str, Any]:
         """Return a consumer's last model, as tensors for `load_state_dict`."""
-        from safetensors.torch import load_file
+        from fl_nodes.training.saving import read_state
 
+        return read_state(self._model_file(consumer))
+
+    def predict(self, inputs: Any, consumer: str = "c1") -> NDArray[Any]:
+        """Return the model's answer to each input, given as the data set had them.
+
+        That is a class by its own name, numbers in the target's units, or a text's next token.
+        """
+        return self._predictor(consumer).predict(inputs)
+
+    def predict_proba(self, inputs: Any, consumer: str = "c1") -> pd.DataFrame:
+        """Return a row of probabilities for each input, with a column for each class or token."""
+        predictor = self._predictor(consumer)
+        return pd.DataFrame(predictor.probabilities(inputs), columns=predictor.classes or None)
+
+    def _predictor(self, consumer: str) -> Predictor:
+        from flowbid.api.predicting import predictor
+
+        if consumer not in self._predictors:
+            self._predictors[consumer] = predictor(self.folder, self._model_file(consumer))
+        return self._predictors[consumer]
+
+    def _model_file(self, consumer: str) -> Path:
         if not (file := self.folder / f"{consumer}.safetensors").exists():
             raise InputError(f"{self.folder} holds no model of {consumer}")
-        return load_file(file)
+        return file
 
 
 def load(path: str | os.PathLike[str]) -> Run:

@@ -11,6 +11,7 @@ from fl_nodes import pretrained
 from fl_nodes.agents.pacing import Pacing
 from fl_nodes.checks import check_workload
 from fl_nodes.datasets import defaults
+from fl_nodes.datasets.preparation import Preparation
 from fl_nodes.population import roster
 from fl_nodes.population.groups import Population
 from fl_nodes.settings import DataSettings, TrainingSettings
@@ -97,6 +98,7 @@ class Experiment:
 
     scenario: Scenario
     network: Network
+    preparation: Preparation | None = None
 
     @property
     def market_kind(self) -> MarketKind:
@@ -201,4 +203,4 @@ def resolve(scenario: Scenario) -> Experiment:
     events = schedule.resolve(scenario.events, network, market.rounds(training.rounds))
     targets = resolve_targets(scenario.targets, training.learning_task().metric)
     sections |= {"population": population, "events": events, "targets": targets}
-    return Experiment(scenario.model_copy(update=sections), network)
+    return Experiment(scenario.model_copy(update=sections), network, Preparation.of(dataset))

@@ -22,9 +22,10 @@ from flowbid_core.events import FORMAT, Event, RunStarted
 EVENTS = "events.jsonl"
 SCENARIO = "scenario.yaml"
 NETWORK = "network.json"
+PREPARATION = "preparation.json"
 SUMMARY = "summary.json"
 _RESULT_FILES = re.compile(
-    r"scenario\.yaml|(summary|network)\.json|report\.(html|live\.js)"
+    r"scenario\.yaml|(summary|network|preparation)\.json|report\.(html|live\.js)"
     r"|(rounds|auctions|owners|links|consumers|targets|incidents)\.csv|c\d+\.(safetensors|history\.csv)"
 )
 

@@ -62,6 +62,9 @@ class Recorder:
                 scenario = loader.dump(experiment.scenario)
                 folder.replace(path / folder.SCENARIO, scenario.encode())
                 folder.replace(path / folder.NETWORK, msgspec.json.encode(experiment.network))
+                if experiment.preparation:
+                    preparation = msgspec.json.encode(experiment.preparation)
+                    folder.replace(path / folder.PREPARATION, msgspec.json.format(preparation))
                 (path / folder.EVENTS).write_bytes(opening)
         except OSError as error:
             raise InputError(f"cannot write {error.filename or path}: {error.strerror}") from None
