@@ -104,8 +104,10 @@ class TableFile:
             return _texts(table, name)
         if table.has_truths(name) and not np.isnan(numbers).any():
             words = _texts(table, name)[[numbers.argmin(), numbers.argmax()]]  # as first spelt
-            truths: NDArray[np.bool_] = numbers.astype(np.bool_)
-            return truths if words[1].lower() == "true" else np.where(truths, words[1:], words[:1])
+            truths = numbers.astype(np.bool_)
+            if words[1].lower() == "true":
+                return truths
+            return np.where(truths, words[1:], words[:1])
         return numbers
 
 
