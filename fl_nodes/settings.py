@@ -16,7 +16,7 @@ from fl_nodes.specs import Spec, name_of
 from fl_nodes.tasks.catalog import TASK
 from fl_nodes.tasks.task import LearningTask
 from fl_nodes.training.models import MODEL
-from fl_nodes.training.trainers import TRAINER
+from fl_nodes.training.trainers import TRAINER, default_learning_rate
 from flowbid_core import randomness, seeds
 from flowbid_core.errors import InputError, blamed_on
 from flowbid_core.reading.files import expanded
@@ -155,8 +155,10 @@ class TrainingSettings(Section):
         description="The most samples in a step of an owner's training. An epoch is split evenly "
         "among its steps, since a small last batch would give a noisy step.",
     )
-    learning_rate: PositiveFloat = Field(
-        default=0.1, description="The learning rate of the owners' training."
+    learning_rate: PositiveFloat | None = Field(
+        default=None,
+        description="The learning rate of the owners' training. By default it is the trainer's: "
+        "0.001 for `adam` and `adamw`, and otherwise 0.1.",
     )
     bits: Literal[32, 16, 8] = Field(
         default=32,
@@ -193,6 +195,10 @@ class TrainingSettings(Section):
         """Whether the aggregator must see each owner's update, and not just their sum."""
         return isinstance(AGGREGATOR.create(AGGREGATOR.resolve(self.aggregator)), Combiner)
 
+    @property
+    def rate(self) -> float:
+        return self.learning_rate or default_learning_rate(self.trainer)
+
     def learning_task(self) -> LearningTask:
         return TASK.create(TASK.resolve(self.task))
 
@@ -205,6 +211,7 @@ class TrainingSettings(Section):
             "task": TASK.resolve(self.task),
             "model": MODEL.resolve_for(model, dataset.shape, dataset.classes),
             "trainer": TRAINER.resolve(self.trainer),
+            "learning_rate": self.rate,
             "aggregator": AGGREGATOR.resolve(self.aggregator),
         }
         return self.model_copy(update=resolved)

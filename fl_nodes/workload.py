@@ -70,7 +70,7 @@ class Workload:
             model_bytes=self.codec.model_bytes,
             epochs=training.epochs,
             batch_size=training.batch_size,
-            learning_rate=training.learning_rate,
+            learning_rate=training.rate,
             ints=self.codec.packed_scale_bytes > 0,
             scale_bytes=self.codec.scale_bytes,
         )

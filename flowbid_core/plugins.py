@@ -80,7 +80,7 @@ class Slot[T]:
         """Prove that `spec` can be built; return it with an absolute path and its defaults."""
         use = self.named(spec.get("use", next(iter(self.builtins))))
         spec = {"use": use} | {name: value for name, value in spec.items() if name != "use"}
-        self.create(spec)
+        self._try(spec)
         parameters = _parameters_of(self._find(use))
         fields = parameters.model_fields.items()
         plain = {name for name, field in fields if name not in spec and _is_plain(field.default)}
@@ -89,20 +89,27 @@ class Slot[T]:
 
     def create(self, spec: PluginSpec, seed: int = 0) -> T:
         """`seed` is for a constructor that draws from the global generators."""
-        given = dict(spec)
-        use = given.pop("use")
-        with blamed_on(self.key, f"load {use}"):
-            cls = self._find(use)
-            checked = validate(_parameters_of(cls), given, self.key)
-            with randomness.seeded(seed):
-                plugin: T = cls(**{name: getattr(checked, name) for name in given})
-        return plugin
+        constructor = self._constructor(spec)
+        with blamed_on(self.key, f"load {spec['use']}"), randomness.seeded(seed):
+            return constructor()
 
     def attribute(self, spec: PluginSpec, name: str, default: Any) -> Any:
         """Return what a plug-in's class says of itself, without building one."""
         use = self.named(spec.get("use", next(iter(self.builtins))))
         with blamed_on(self.key, f"load {use}"):
             return getattr(self._find(use), name, default)
+
+    def _try(self, spec: PluginSpec) -> None:
+        self.create(spec)
+
+    def _constructor(self, spec: PluginSpec) -> Callable[[], T]:
+        """Return the class with its parameters, which are checked."""
+        given = dict(spec)
+        use = given.pop("use")
+        with blamed_on(self.key, f"load {use}"):
+            cls = self._find(use)
+            checked = validate(_parameters_of(cls), given, self.key)
+        return functools.partial(cls, **{name: getattr(checked, name) for name in given})
 
     def _find(self, use: str) -> Any:
         if not (in_file := IN_FILE.fullmatch(use)):
@@ -113,9 +120,11 @@ class Slot[T]:
                 hint = f"name its class too, as {use}:CLASS"
             raise InputError(f"{self.key}: nothing is called {use!r}; {hint}")
         path = Path(in_file["file"])
-        name = in_file["name"]
         if not os.path.isfile(path):
             raise InputError(f"{self.key}: there is no file {path}")
+        return self._find_in(path, in_file["name"])
+
+    def _find_in(self, path: Path, name: str) -> Any:
         classes = dict(inspect.getmembers(import_file(path), inspect.isclass))
         if name not in classes:
             raise InputError(f"{self.key}: {path} has no class {name}; {suggest(name, classes)}")
@@ -134,14 +143,19 @@ def signature_of(function: Callable[..., object]) -> inspect.Signature:
 
 
 @functools.cache
-def _parameters_of(cls: type) -> type[Section]:
+def _parameters_of(cls: Callable[..., object]) -> type[Section]:
+    parameters = signature_of(cls).parameters.values()
     fields: dict[str, Any] = {
         p.name: (_type_of(p), ... if p.default is p.empty else p.default)
-        for p in signature_of(cls).parameters.values()
+        for p in parameters
         if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)
     }
-    config = {"arbitrary_types_allowed": True}
-    return create_model(cls.__name__, __base__=Section, __cls_kwargs__=config, **fields)
+    config: dict[str, Any] = {"arbitrary_types_allowed": True}
+    # A function passes its **kwargs on. A class may merely have inherited them.
+    if not inspect.isclass(cls) and any(p.kind == p.VAR_KEYWORD for p in parameters):
+        config["extra"] = "allow"
+    name = getattr(cls, "__name__", "Parameters")
+    return create_model(name, __base__=Section, __cls_kwargs__=config, **fields)
 
 
 def _type_of(parameter: inspect.Parameter) -> object:

@@ -18,7 +18,7 @@ from fl_nodes.training.architecture import Architecture
 from fl_nodes.training.context import TrainingContext
 from fl_nodes.training.inputs import Preprocessor
 from fl_nodes.training.scoring import Scorer
-from fl_nodes.training.trainers import TRAINER
+from fl_nodes.training.trainers import changes_buffers
 from fl_nodes.training.trial import try_task
 from flowbid_core import randomness, seeds
 from flowbid_core.errors import RunError
@@ -52,8 +52,7 @@ class Learner:
         self._task = training.learning_task()
         self.preprocessor = Preprocessor(dataset, training.device)
         sample = self.preprocessor.sample
-        trainers = trainers or [training.trainer]
-        with_buffers = any(TRAINER.attribute(spec, "changes_buffers", True) for spec in trainers)
+        with_buffers = any(map(changes_buffers, trainers or [training.trainer]))
         self.architecture = Architecture(training.model, dataset, sample.inputs, with_buffers)
         self.scorer = Scorer(self.architecture, self._task, dataset.coding)
         try_task(training, self._task, self.architecture, self.scorer, dataset, self.preprocessor)

@@ -1,10 +1,14 @@
 """The built-in models, and the slot for a user's own. The launcher imports this, but not torch."""
 
+import inspect
 import math
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from fl_nodes.specs import name_of
 from fl_nodes.training.language_models import lora, lstm
-from flowbid_core.errors import InputError, blamed_on
+from flowbid_core.errors import InputError, blamed_on, suggest
+from flowbid_core.importing import import_file
 from flowbid_core.plugins import PluginSpec, Slot, signature_of
 
 if TYPE_CHECKING:
@@ -52,28 +56,54 @@ def cnn(shape: tuple[int, ...], classes: int) -> nn.Module:
 
 
 class ModelSlot(Slot["nn.Module"]):
-    """A constructor that names `shape` or `classes` is given those of the data."""
+    """A class, or a function that returns a module.
+
+    One that names `shape` or `classes` is given those of the data.
+    """
 
     def resolve_for(self, spec: PluginSpec, shape: tuple[int, ...], classes: int) -> PluginSpec:
         """Return `spec` with an absolute path and its defaults."""
         use = self.named(spec.get("use", next(iter(self.builtins))))
         spec = {"use": use} | {key: x for key, x in spec.items() if key != "use"}
-        if use in ("mlp", "cnn"):  # it has no defaults, and building it would import torch
-            if len(spec) > 1:
-                raise InputError(f"{self.key}: {use} takes no parameters")
-            return spec
         from_data = self._from_data(spec, shape, classes)
+        if len(spec) > 1 and self._parameter_names(use) == from_data.keys():
+            raise InputError(f"{self.key}: {name_of(spec)} takes no parameters")
         return {key: x for key, x in self.resolve(spec | from_data).items() if key not in from_data}
 
     def build(
         self, spec: PluginSpec, shape: tuple[int, ...], classes: int, seed: int = 0
     ) -> nn.Module:
-        return self.create(spec | self._from_data(spec, shape, classes), seed)
+        from torch import nn
+
+        model: object = self.create(spec | self._from_data(spec, shape, classes), seed)
+        if not isinstance(model, nn.Module):
+            found = "None" if model is None else f"a {type(model).__name__}"
+            raise InputError(f"{self.key}: {name_of(spec)} must return an nn.Module, not {found}")
+        return model
+
+    def _try(self, spec: PluginSpec) -> None:
+        """Building may take long and imports torch, so it is left to the trial on the data."""
+        self._constructor(spec)
+
+    def _find_in(self, path: Path, name: str) -> Any:
+        members = dict(inspect.getmembers(import_file(path), callable))
+        if name not in members:
+            hint = suggest(name, members)
+            raise InputError(f"{self.key}: {path} has no class or function {name}; {hint}")
+        if inspect.isclass(members[name]):
+            return super()._find_in(path, name)
+        if hasattr(members[name], "state_dict"):
+            raise InputError(
+                f"{self.key}: {name} is built already; name a class or a function that builds it"
+            )
+        return members[name]
+
+    def _parameter_names(self, use: str) -> set[str]:
+        with blamed_on(self.key, f"load {use}"):
+            return set(signature_of(self._find(use)).parameters)
 
     def _from_data(self, spec: PluginSpec, shape: tuple[int, ...], classes: int) -> dict[str, Any]:
-        use = self.named(spec["use"])
-        with blamed_on(self.key, f"load {use}"):
-            named = signature_of(self._find(use)).parameters
+        named = self._parameter_names(self.named(spec["use"]))
         known = {"shape": shape, "classes": classes}
         from_data = {key: x for key, x in known.items() if key in named}
         if given := sorted(from_data.keys() & spec.keys()):

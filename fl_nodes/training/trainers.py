@@ -4,19 +4,26 @@ import math
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, Protocol
 
-from pydantic import NonNegativeFloat
+from pydantic import NonNegativeFloat, PositiveFloat
 
 from fl_nodes.aggregation.aggregators import Decay
 from fl_nodes.tasks.task import TaskWithLoss
+from flowbid_core.errors import InputError
 from flowbid_core.messages import Task
-from flowbid_core.plugins import Slot
+from flowbid_core.plugins import PluginSpec, Slot
 
 if TYPE_CHECKING:
     from torch import Generator, Tensor, nn
 
+    from fl_nodes.training.optimizers import Optimizer
+
 
 class Trainer(Protocol):
-    """The plug-in `training.trainer`. Each owner has an instance of its own."""
+    """The plug-in `training.trainer`. Each owner has an instance of its own.
+
+    Its class may have `default_learning_rate`, and `changes_buffers = False` if it leaves a model's
+    buffers to the model.
+    """
 
     def train(
         self, model: nn.Module, inputs: Tensor, labels: Tensor, task: TaskWithLoss, rng: Generator
@@ -57,29 +64,18 @@ def forward(model: nn.Module, batch: Tensor) -> Any:
     return tree_map_only(Tensor, lambda x: x[:1] if x.shape[:1] == (2,) else x, outputs)
 
 
-class Sgd:
-    """torch.optim's SGD, by its functional interface.
-
-    The class torch.optim.SGD takes the same steps, but its first use imports the compiler, which
-    would cost every host about a second.
-    """
+class _MiniBatches:
+    """The loop of all built-in trainers, which differ in their optimizer."""
 
     changes_buffers = False
-    _mu = 0.0
-
-    def __init__(self, momentum: Decay = 0.0, weight_decay: NonNegativeFloat = 0.0) -> None:
-        self._momentum = momentum
-        self._weight_decay = weight_decay
 
     def train(
         self, model: nn.Module, inputs: Tensor, labels: Tensor, task: TaskWithLoss, rng: Generator
     ) -> None:
         import torch
-        from torch.optim.sgd import sgd
 
         parameters: list[Tensor] = [p for p in model.parameters() if p.requires_grad]
-        global_weights = [p.detach().clone() for p in parameters] if self._mu else []
-        velocities: list[Tensor | None] = [None] * len(parameters)
+        optimizer = self._optimizer(parameters, task.learning_rate)
         batch_norm = torch.nn.modules.batchnorm._BatchNorm
         norms = [m for m in model.modules() if isinstance(m, batch_norm) and m.training]
         for picked in batches(labels, task, rng):
@@ -87,23 +83,23 @@ class Sgd:
                 norm.train(len(picked) > 1)  # a lone example has no variance
             outputs = forward(model, inputs.index_select(0, picked))
             loss = task.loss(outputs, labels.index_select(0, picked))
-            gradients = torch.autograd.grad(loss, parameters, materialize_grads=True)
-            with torch.no_grad():
-                if self._mu:
-                    drift = torch._foreach_sub(parameters, global_weights)
-                    gradients = torch._foreach_add(gradients, drift, alpha=self._mu)
-                sgd(
-                    parameters,
-                    list(gradients),
-                    velocities,
-                    lr=task.learning_rate,
-                    momentum=self._momentum,
-                    weight_decay=self._weight_decay,
-                    dampening=0,
-                    nesterov=False,
-                    maximize=False,
-                    foreach=inputs.is_cuda,  # on a CPU, neither this nor `fused` is faster
-                )
+            optimizer.step(torch.autograd.grad(loss, parameters, allow_unused=True))
+
+    def _optimizer(self, parameters: list[Tensor], learning_rate: float) -> Optimizer:
+        raise NotImplementedError
+
+
+class Sgd(_MiniBatches):
+    _mu = 0.0
+
+    def __init__(self, momentum: Decay = 0.0, weight_decay: NonNegativeFloat = 0.0) -> None:
+        self._momentum = momentum
+        self._weight_decay = weight_decay
+
+    def _optimizer(self, parameters: list[Tensor], learning_rate: float) -> Optimizer:
+        from fl_nodes.training.optimizers import SgdOptimizer
+
+        return SgdOptimizer(parameters, learning_rate, self._momentum, self._weight_decay, self._mu)
 
 
 class FedProx(Sgd):
@@ -119,4 +115,60 @@ class FedProx(Sgd):
         self._mu = mu
 
 
-TRAINER = Slot[Trainer]("training.trainer", ("train",), {"sgd": Sgd, "fedprox": FedProx})
+class Adam(_MiniBatches):
+    default_learning_rate = 0.001
+    _is_decoupled = False
+
+    def __init__(
+        self,
+        beta1: Decay = 0.9,
+        beta2: Decay = 0.999,
+        eps: PositiveFloat = 1e-8,
+        weight_decay: NonNegativeFloat = 0.0,
+    ) -> None:
+        self._betas = beta1, beta2
+        self._eps = eps
+        self._weight_decay = weight_decay
+
+    def _optimizer(self, parameters: list[Tensor], learning_rate: float) -> Optimizer:
+        from fl_nodes.training.optimizers import AdamOptimizer
+
+        return AdamOptimizer(
+            parameters,
+            learning_rate,
+            self._betas,
+            self._eps,
+            self._weight_decay,
+            self._is_decoupled,
+        )
+
+
+class AdamW(Adam):
+    """Adam whose weight decay is apart from the gradient."""
+
+    _is_decoupled = True
+
+    def __init__(
+        self,
+        beta1: Decay = 0.9,
+        beta2: Decay = 0.999,
+        eps: PositiveFloat = 1e-8,
+        weight_decay: NonNegativeFloat = 0.01,
+    ) -> None:
+        super().__init__(beta1, beta2, eps, weight_decay)
+
+
+TRAINER = Slot[Trainer](
+    "training.trainer", ("train",), {"sgd": Sgd, "fedprox": FedProx, "adam": Adam, "adamw": AdamW}
+)
+
+
+def default_learning_rate(trainer: PluginSpec) -> float:
+    rate = TRAINER.attribute(trainer, "default_learning_rate", 0.1)
+    if not (isinstance(rate, int | float) and 0 < rate < math.inf):
+        raise InputError(f"training.trainer: default_learning_rate must be above 0, not {rate!r}")
+    return float(rate)
+
+
+def changes_buffers(trainer: PluginSpec) -> bool:
+    return bool(TRAINER.attribute(trainer, "changes_buffers", True))

@@ -4,8 +4,10 @@ import enum
 import functools
 import os
 import sys
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
+from types import FunctionType
+from typing import Any
 
 import numpy as np
 
@@ -14,13 +16,15 @@ from flowbid_core.imports import PLUGIN_PREFIX
 from flowbid_core.plugins import signature_of
 from flowbid_core.state import classes, pickling
 
+_TAKES_FUNCTION = "training.model", "training.model.use"
+
 
 class Values:
     """A class with no file of its own gets one in `home`, so that its run can be repeated."""
 
     def __init__(self, home: Path) -> None:
         self._home = home
-        self._copies: dict[type, tuple[Path, str]] = {}
+        self._copies: dict[Callable[..., Any], tuple[Path, str]] = {}
 
     def plain(self, key: str, value: object) -> object:
         """Return what YAML can hold."""
@@ -39,9 +43,11 @@ class Values:
                 return [self.plain(key, item) for item in value]
             case type():
                 return self._name(key, value)
-            case functools.partial(func=type() as cls):
-                given = signature_of(cls).bind_partial(*value.args, **value.keywords)
-                return self.plain(key, {"use": cls, **given.arguments})
+            case FunctionType() if key in _TAKES_FUNCTION:
+                return self._name(key, _named(value))
+            case functools.partial(func=type() | FunctionType() as cls):
+                given = signature_of(cls).bind_partial(*value.args)
+                return self.plain(key, {"use": cls, **given.arguments, **value.keywords})
         return self.plain(key, {"use": type(value), **_parameters_of(key, value)})
 
     def save_classes(self) -> None:
@@ -52,7 +58,7 @@ class Values:
             except OSError as error:
                 raise InputError(f"cannot write {error.filename}: {error.strerror}") from None
 
-    def _name(self, key: str, cls: type) -> str:
+    def _name(self, key: str, cls: type | FunctionType) -> str:
         if file := _own_file(cls):
             return f"{file}:{cls.__name__}"
         if cls not in self._copies:
@@ -65,7 +71,21 @@ class Values:
         return f"{file}:{cls.__name__}"
 
 
-def _own_file(cls: type) -> Path | None:
+def _named(function: FunctionType) -> FunctionType:
+    """A scenario cannot name a lambda, so it gives way to a copy that has a name."""
+    if function.__name__.isidentifier():
+        return function
+    return FunctionType(
+        function.__code__,
+        function.__globals__,
+        name="lambda_model",
+        argdefs=function.__defaults__,
+        closure=function.__closure__,
+        kwdefaults=function.__kwdefaults__,
+    )
+
+
+def _own_file(cls: type | FunctionType) -> Path | None:
     """Return the file of a class at the top of a module that is outside any package."""
     if not pickling.is_importable(cls) or cls.__qualname__ != cls.__name__:
         return None

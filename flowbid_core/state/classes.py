@@ -41,7 +41,7 @@ restore(
 '''
 
 
-def file_text(cls: type) -> str:
+def file_text(cls: type | FunctionType) -> str:
     """Return a module that defines `cls` as it is now. Raise InputError if it cannot be pickled."""
     stream = io.BytesIO()
     pickler = _ClassPickler(stream, cls.__module__)
