@@ -6,7 +6,7 @@ from typing import Annotated
 
 from pydantic import PlainSerializer
 
-from flowbid_core.imports import code_files
+from flowbid_core.imports import code_files, is_code
 from flowbid_core.plugins import IN_FILE, PluginSpec
 from flowbid_core.reading.files import expanded
 
@@ -28,5 +28,7 @@ def file_of(spec: PluginSpec) -> Path | None:
 
 
 def code_of(spec: PluginSpec) -> list[Path]:
-    """Return the user's file and the modules that it imports, or nothing for a built-in."""
-    return code_files(file) if (file := file_of(spec)) else []
+    """Return the user's file and the modules that it imports, and any that a parameter names."""
+    named = (Path(value) for value in spec.values() if isinstance(value, str))
+    files = [file_of(spec), *(file for file in named if is_code(file) and os.path.isfile(file))]
+    return [part for file in files if file for part in code_files(file)]

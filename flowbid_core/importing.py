@@ -16,7 +16,7 @@ from pathlib import Path
 from types import CodeType, ModuleType
 from typing import Any
 
-from flowbid_core import PACKAGES, randomness, seeds
+from flowbid_core import PACKAGES, projects, randomness, seeds
 from flowbid_core.imports import PLUGIN_PREFIX, is_installed
 
 _folders: dict[str, Path] = {}  # by their packages' names
@@ -44,6 +44,7 @@ def import_file(path: Path) -> ModuleType:
 
 def forget_edited() -> None:
     """Have each folder imported anew in which a file has changed, as it may in a notebook."""
+    projects.forget_edited()
     edited = [file for file, digest in _digests.items() if _digest_of(file) != digest]
     for package, folder in _folders.items():
         if any(file.is_relative_to(folder) for file in edited):

@@ -11,6 +11,8 @@ from flowbid_core import PACKAGES
 PLUGIN_PREFIX = "flowbid_plugin_"
 """How the name of a plug-in's module starts."""
 
+PROJECT_FILE = "pyproject.toml"
+
 _IMPORTERS = {"import_module", "__import__", "spec_from_file_location", "run_path", "run_module"}
 
 
@@ -27,8 +29,17 @@ def is_library(module: str) -> bool:
     return package in sys.stdlib_module_names or is_installed(file)
 
 
+def is_code(file: Path) -> bool:
+    return file.suffix.lower() == ".py" or file.name == PROJECT_FILE
+
+
 def code_files(file: Path) -> list[Path]:
-    """Return a plug-in's file, and the modules in its folder that it may import, however late."""
+    """Return a plug-in's file, and the modules in its folder that it may import, however late.
+
+    For a project's pyproject.toml, these are all of its modules and packages.
+    """
+    if file.name == PROJECT_FILE:
+        return sorted([file, *_modules_under(file.parent)])
     found: set[Path] = set()
     pending = [file]
     while pending:
@@ -36,6 +47,14 @@ def code_files(file: Path) -> list[Path]:
             found.add(path)
             pending += filter(os.path.isfile, _imported(path, file.parent))
     return sorted(found)
+
+
+def _modules_under(folder: Path) -> Iterator[Path]:
+    """A folder with no module of its own is data or an environment, and may be huge."""
+    yield from folder.glob("*.py")
+    for inner in folder.iterdir():
+        if inner.name.isidentifier() and inner.is_dir() and any(inner.glob("*.py")):
+            yield from inner.rglob("*.py")
 
 
 def _imported(path: Path, home: Path) -> Iterator[Path]:

@@ -110,12 +110,16 @@ class Busy(Message, frozen=True):
     """Winner to consumer: by its modelled speed it has finished, but the emulator has not."""
 
 
-class Trained(Message, frozen=True):
-    """Winner to consumer: its update's largest changes, and its quality if the market asks."""
+class Trained(Message, frozen=True, omit_defaults=True):
+    """Winner to consumer: its update's largest changes, and its quality if the market asks.
+
+    With `samples`, the update is weighted by those, and not by the ones that were hired.
+    """
 
     quality: float | None
     peaks: bytes
     download_seconds: float
+    samples: int | None = None
 
 
 class Regroup(Message, frozen=True):

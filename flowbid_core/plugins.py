@@ -82,6 +82,8 @@ class Slot[T]:
         spec = {"use": use} | {name: value for name, value in spec.items() if name != "use"}
         self._try(spec)
         parameters = _parameters_of(self._find(use))
+        checked = validate(parameters, {k: v for k, v in spec.items() if k != "use"}, self.key)
+        spec |= {name: str(x) for name, x in checked if name in spec and isinstance(x, Path)}
         fields = parameters.model_fields.items()
         plain = {name for name, field in fields if name not in spec and _is_plain(field.default)}
         # By way of its type, so that a duration keeps its unit.

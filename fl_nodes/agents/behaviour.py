@@ -6,9 +6,9 @@ from msgspec.structs import replace
 from bidding.market import Offer
 from fl_nodes.agents.owner_trainer import OwnerTrainer
 from fl_nodes.aggregation.aggregators import Weights
+from fl_nodes.base_workload import BaseWorkload
 from fl_nodes.population.groups import Group
 from fl_nodes.training.learner import LocalResult
-from fl_nodes.workload import Workload
 from flowbid_core import state
 from flowbid_core.messages import Listing
 
@@ -16,7 +16,9 @@ from flowbid_core.messages import Listing
 class OwnerBehaviour:
     """Labels are flipped when the data is partitioned, so here such an owner only lies."""
 
-    def __init__(self, owner: str, group: Group, workload: Workload, trainer: OwnerTrainer) -> None:
+    def __init__(
+        self, owner: str, group: Group, workload: BaseWorkload, trainer: OwnerTrainer
+    ) -> None:
         self.label = group.label or ""
         self._owner = owner
         self._behaviour = group.behaviour
@@ -45,7 +47,7 @@ class OwnerBehaviour:
         true = self._workload.listing(self._owner)
         if self._behaviour != "overstates_data":
             return true
-        return replace(true, samples=round(true.samples * self._exaggeration))
+        return replace(true, samples=self._overstated(true.samples))
 
     def train(
         self, round: int, weights: Weights, offer: Offer, claims: bool = False
@@ -56,6 +58,8 @@ class OwnerBehaviour:
             result = self._trainer.train(round, weights, offer, scored)
         else:  # a free rider returns the model unchanged
             result = LocalResult(np.zeros_like(weights))
+        if result.samples and self._behaviour == "overstates_data":
+            result = result._replace(samples=self._overstated(result.samples))
         if not claims:
             return result
         quality = result.quality
@@ -64,3 +68,6 @@ class OwnerBehaviour:
         if self._behaviour == "overstates_quality":
             quality = 1 - (1 - quality) / self._exaggeration
         return result._replace(quality=quality)
+
+    def _overstated(self, samples: int) -> int:
+        return round(samples * self._exaggeration)

@@ -11,16 +11,19 @@ from fl_nodes.agents.behaviour import OwnerBehaviour
 from fl_nodes.agents.owner import Owner
 from fl_nodes.agents.owner_trainer import LocalTrainer, OwnerTrainer
 from fl_nodes.agents.pacing import Pacing
+from fl_nodes.base_workload import BaseWorkload
 from fl_nodes.population import roster
 from fl_nodes.population.groups import Population
 from fl_nodes.settings import DataSettings, TrainingSettings
+from fl_nodes.standalone.checks import is_standalone
+from fl_nodes.standalone.workload import StandaloneWorkload
 from fl_nodes.workload import Workload
 from flowbid_core import state
 from flowbid_core.agents import Agent
 from flowbid_core.errors import InputError
 from flowbid_core.session import ReconnectingAgent
 
-ConsumerClass = Callable[[str, Any, TrainingSettings, Workload, int], Agent]
+ConsumerClass = Callable[[str, Any, TrainingSettings, BaseWorkload, int], Agent]
 """A market's consumer, given its name, the market's settings, and last the number of owners."""
 
 
@@ -47,7 +50,11 @@ class AgentFactory:
         self._seller_class = seller
         self._members = members = roster.enrol(population, data.owners, seed)
         holdings, trainers = roster.holdings(members), roster.trainers(members)
-        self.workload = Workload(seed, data, training, tuple(members), holdings, trainers)
+        self.workload: BaseWorkload
+        if is_standalone(training.trainer):
+            self.workload = StandaloneWorkload(seed, training, tuple(members), trainers)
+        else:
+            self.workload = Workload(seed, data, training, tuple(members), holdings, trainers)
         self.trainer: Callable[[str], OwnerTrainer] = functools.partial(LocalTrainer, self.workload)
         self.names = *market.consumers, *members
 

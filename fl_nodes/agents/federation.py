@@ -15,8 +15,8 @@ from fl_nodes.agents.upload import Arrivals
 from fl_nodes.aggregation.aggregators import Weights
 from fl_nodes.aggregation.codec import LARGEST
 from fl_nodes.aggregation.mean import Average, KeptApart, Summed
+from fl_nodes.base_workload import BaseWorkload
 from fl_nodes.settings import TrainingSettings
-from fl_nodes.workload import Workload
 from flowbid_core.agents import (
     Action,
     Compute,
@@ -86,7 +86,7 @@ class Federation:
     def __init__(
         self,
         name: str,
-        workload: Workload,
+        workload: BaseWorkload,
         training: TrainingSettings,
         judge: Judge,
         finish: Callable[[], object],
@@ -212,7 +212,11 @@ class Federation:
         peaks = np.frombuffer(report.peaks, "<f4")
         if not (peaks.min() >= 0 and peaks.max() < LARGEST):
             return "has weights that are not finite"
-        if not 0 <= (report.quality or 0) <= 1 or not 0 <= report.download_seconds < math.inf:
+        if not (
+            0 <= (report.quality or 0) <= 1
+            and 0 <= report.download_seconds < math.inf
+            and (report.samples is None or 1 <= report.samples < 2**31)
+        ):
             return "has figures that cannot be true"
         return None
 
@@ -234,7 +238,9 @@ class Federation:
         """Judge once all have reported, and finish once all has arrived."""
         round = self._round
         if round.samples is None and all(round.winners.values()):
-            round.samples = self._judge({o: r for o, r in round.winners.items() if r})
+            reports = {owner: report for owner, report in round.winners.items() if report}
+            accepted = self._judge(reports).items()
+            round.samples = {owner: reports[owner].samples or hired for owner, hired in accepted}
             round.judged_at = now
             yield from self._ask_for_updates(now)
         elif round.arrivals and round.arrivals.complete and round.ended is None:

@@ -16,8 +16,8 @@ from fl_nodes.agents.federation import Federation
 from fl_nodes.agents.same_data import SameData
 from fl_nodes.aggregation.aggregators import Combiner, Weights
 from fl_nodes.aggregation.mean import Average, KeptApart, next_weights
+from fl_nodes.base_workload import BaseWorkload, Scored
 from fl_nodes.settings import TrainingSettings
-from fl_nodes.workload import Scored, Workload
 from flowbid_core import seeds, state
 from flowbid_core.agents import Action, Compute, Computed, Input, Received, Send, Start
 from flowbid_core.messages import AUCTIONEER, Join, Trained
@@ -42,7 +42,7 @@ class ForwardConsumer:
         name: str,
         market: ForwardSettings,
         training: TrainingSettings,
-        workload: Workload,
+        workload: BaseWorkload,
         owners: int,
     ) -> None:
         self._name = name

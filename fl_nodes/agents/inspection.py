@@ -2,7 +2,7 @@
 
 import copy
 import math
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Mapping, Sequence
 
 import numpy as np
 
@@ -10,14 +10,14 @@ from bidding.reverse.messages import Bid
 from bidding.reverse.verification import Evidence
 from fl_nodes.aggregation.aggregators import Weights
 from fl_nodes.aggregation.mean import KeptApart
-from fl_nodes.workload import Workload
+from fl_nodes.base_workload import BaseWorkload
 
 # A larger claim is held to the work of this many samples, so no claim can exhaust the consumer.
 _MOST_SAMPLES = 5_000
 
 
 def inspect(
-    workload: Workload,
+    workload: BaseWorkload,
     round: int,
     weights: Weights,
     bids: Sequence[Bid],
@@ -44,10 +44,10 @@ def inspect(
     return evidence
 
 
-def among(updates: KeptApart, accepted: Mapping[str, int]) -> KeptApart:
-    """Return the average of these owners alone, given their samples."""
+def among(updates: KeptApart, accepted: Collection[str]) -> KeptApart:
+    """Return the average of these owners alone."""
     kept = copy.copy(updates)
-    kept.samples = accepted
+    kept.samples = {owner: updates.samples[owner] for owner in accepted}
     kept.factors = {owner: updates.factors[owner] for owner in accepted}
     return kept
 

@@ -16,7 +16,7 @@ from fl_nodes.agents.pacing import Pacing
 from fl_nodes.agents.upload import Upload
 from fl_nodes.aggregation.aggregators import Weights
 from fl_nodes.aggregation.codec import rounding_seed
-from fl_nodes.workload import Workload
+from fl_nodes.base_workload import BaseWorkload
 from flowbid_core import state
 from flowbid_core.agents import (
     Action,
@@ -96,7 +96,7 @@ class Owner:
     REBUILT = ("_name", "_efforts", "_workload", "_codec", "_pacing", "_round")
 
     def __init__(
-        self, seller: Seller, workload: Workload, behaviour: OwnerBehaviour, pacing: Pacing
+        self, seller: Seller, workload: BaseWorkload, behaviour: OwnerBehaviour, pacing: Pacing
     ) -> None:
         self._seller = seller
         self._name = seller.owner.name
@@ -240,7 +240,7 @@ class Owner:
     ) -> _LocalModel:
         result = self._behaviour.train(round.number, weights, offer, self._seller.reports_quality)
         peaks = self._codec.peaks(result.update).tobytes()
-        report = Trained(round.number, result.quality, peaks, download_seconds)
+        report = Trained(round.number, result.quality, peaks, download_seconds, result.samples)
         return _LocalModel(round, result.update, report, result.logged)
 
     def _effort(self, task: Task) -> Effort:

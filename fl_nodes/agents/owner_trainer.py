@@ -4,9 +4,9 @@ from typing import Protocol
 
 from bidding.market import Offer
 from fl_nodes.aggregation.aggregators import Weights
+from fl_nodes.base_workload import BaseWorkload
 from fl_nodes.training.learner import LocalResult
 from fl_nodes.training.trainers import Trainer
-from fl_nodes.workload import Workload
 from flowbid_core import state
 
 
@@ -25,7 +25,7 @@ class OwnerTrainer(Protocol):
 class LocalTrainer:
     """A trainer in this process. It is made when first needed, as most owners never train."""
 
-    def __init__(self, workload: Workload, owner: str) -> None:
+    def __init__(self, workload: BaseWorkload, owner: str) -> None:
         self._workload = workload
         self._owner = owner
         self._plugin: Trainer | None = None

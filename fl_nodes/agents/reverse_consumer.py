@@ -12,8 +12,8 @@ from fl_nodes.agents.inspection import among, inspect
 from fl_nodes.agents.same_data import SameData
 from fl_nodes.aggregation.aggregators import Combiner
 from fl_nodes.aggregation.mean import KeptApart, next_weights
+from fl_nodes.base_workload import BaseWorkload, Scored
 from fl_nodes.settings import TrainingSettings
-from fl_nodes.workload import Scored, Workload
 from flowbid_core import state
 from flowbid_core.agents import Action, Computed, Input, Received, Send, Start
 from flowbid_core.messages import AUCTIONEER, Join, Trained
@@ -29,7 +29,7 @@ class ReverseConsumer:
         name: str,
         market: ReverseSettings,
         training: TrainingSettings,
-        workload: Workload,
+        workload: BaseWorkload,
         owners: int,
     ) -> None:
         self._name = name

@@ -28,11 +28,15 @@ from flowbid_core.plugins import PluginSpec, signature_of
 
 
 class LocalResult(NamedTuple):
-    """What local training gives. There is a `quality` if one was asked for."""
+    """What local training gives. There is a `quality` if one was asked for.
+
+    If the trainer has counted its `samples`, they are its weight in the mean.
+    """
 
     update: Weights
     quality: float | None = None
     logged: Sequence[Logged] = ()
+    samples: int | None = None
 
 
 def takes_context(trainer: Any) -> bool:

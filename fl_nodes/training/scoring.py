@@ -45,12 +45,7 @@ class Scorer:
         return self.quality_of(self.metrics(weights, examples))
 
     def quality_of(self, metrics: Mapping[str, float]) -> float:
-        quality = float(self._task.quality(metrics))
-        if math.isnan(quality):  # the model has diverged
-            return 0.0
-        if not 0 <= quality <= 1:
-            raise RunError(f"training.task: quality() must be from 0 to 1, and is {quality:g}")
-        return quality
+        return checked_quality(self._task.quality(metrics), "training.task")
 
     def metrics(self, weights: Weights, examples: EvaluationSet) -> dict[str, float]:
         plan = self._plan = self._plan or self._plan_for(weights, examples[0].inputs[:2])
@@ -94,6 +89,14 @@ class Scorer:
 def _split(examples: Tensors, size: int) -> Iterator[Tensors]:
     inputs, labels = torch.split(examples.inputs, size), torch.split(examples.labels, size)
     return map(Tensors, inputs, labels, strict=True)
+
+
+def checked_quality(quality: float, key: str) -> float:
+    if math.isnan(quality):  # the model has diverged
+        return 0.0
+    if not 0 <= quality <= 1:
+        raise RunError(f"{key}: quality() must be from 0 to 1, and is {quality:g}")
+    return float(quality)
 
 
 def _keep_main_output(outputs: Any, labels: Tensor) -> Tensor:

@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Any, Protocol
 from pydantic import NonNegativeFloat, PositiveFloat
 
 from fl_nodes.aggregation.aggregators import Decay
+from fl_nodes.flower.trainer import FlowerTrainer
+from fl_nodes.standalone.trainer import StandaloneTrainer
 from fl_nodes.tasks.task import TaskWithLoss
 from flowbid_core.errors import InputError
 from flowbid_core.messages import Task
@@ -158,8 +160,10 @@ class AdamW(Adam):
         super().__init__(beta1, beta2, eps, weight_decay)
 
 
-TRAINER = Slot[Trainer](
-    "training.trainer", ("train",), {"sgd": Sgd, "fedprox": FedProx, "adam": Adam, "adamw": AdamW}
+TRAINER = Slot[Trainer | StandaloneTrainer](
+    "training.trainer",
+    ("train",),
+    {"sgd": Sgd, "fedprox": FedProx, "adam": Adam, "adamw": AdamW, "flower": FlowerTrainer},
 )
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from flowbid_core.errors import InputError
-from flowbid_core.imports import code_files
+from flowbid_core.imports import code_files, is_code
 from flowbid_core.plugins import IN_FILE
 
 
@@ -48,7 +48,7 @@ def find(values: object, others: Iterable[Path]) -> dict[str, str]:
 
     map_texts(values, note)
     files = (Path(os.path.abspath(own)) for own in named)
-    parts = (code_files(file) if file.suffix.lower() == ".py" else [file] for file in files)
+    parts = (code_files(file) if is_code(file) else [file] for file in files)
     return {str(path): digest(path) for path in itertools.chain.from_iterable(parts)}
 
 

@@ -30,7 +30,7 @@ _PLUGINS = (
     "bidders",
 )
 _NAMING_FILES = *_PLUGINS, "use", "apps"
-_PATHS = ("data", "path"), ("dataset", "test_path"), ("", "population")
+_PATHS = ("data", "path"), ("dataset", "test_path"), ("", "population"), ("trainer", "app")
 _NAMES_OR_FOLDERS = ("model", "base"), ("dataset", "tokenizer")
 _FILE = re.compile(r".+\.(py(:\w+)?|gml|graphml)", re.IGNORECASE)
 

@@ -2,10 +2,11 @@
 
 import importlib.metadata
 import math
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Annotated
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Annotated, Any
 
-from pydantic import Field
+from pydantic import Field, SerializerFunctionWrapHandler, model_serializer
 
 from fl_nodes import pretrained
 from fl_nodes.agents.pacing import Pacing
@@ -13,16 +14,17 @@ from fl_nodes.checks import check_workload
 from fl_nodes.datasets import defaults
 from fl_nodes.datasets.preparation import Preparation
 from fl_nodes.population import roster
-from fl_nodes.population.groups import Population
+from fl_nodes.population.groups import Groups, Population
 from fl_nodes.settings import DataSettings, TrainingSettings
 from fl_nodes.specs import file_of
+from fl_nodes.standalone import checks as standalone
 from flowbid.faults import schedule
 from flowbid.faults.settings import Fault
 from flowbid.markets import MarketKind
 from flowbid.markets.installed import DEFAULT, KINDS
 from flowbid.scenario.market import AnyMarket
 from flowbid.scenario.targets import resolve_targets
-from flowbid_core.events import FORMAT, BackendName, RunStarted
+from flowbid_core.events import FORMAT, BackendName, Metric, RunStarted
 from flowbid_core.messages import AUCTIONEER
 from flowbid_core.settings import Section, Several
 from flowbid_core.state.sharing import SharedState
@@ -90,6 +92,25 @@ class Scenario(Section):
     timeouts: Timeouts = Field(
         default=Timeouts(), description="A run fails if one of these times is exceeded."
     )
+
+    _standalone_metric: Metric | None = None  # which `resolve` finds
+
+    @property
+    def has_dataset(self) -> bool:
+        """False for a resolved scenario whose trainer brings its own data, model and metric."""
+        return self._standalone_metric is None
+
+    @property
+    def metric(self) -> Metric:
+        return self._standalone_metric or self.training.learning_task().metric
+
+    @model_serializer(mode="wrap")
+    def _save_what_is_used(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        values: dict[str, Any] = dump(self)
+        if not self.has_dataset:
+            for section, keys in standalone.UNUSED.items():
+                values[section] = {k: v for k, v in values[section].items() if k not in keys}
+        return values
 
 
 @dataclass(frozen=True)
@@ -174,33 +195,60 @@ class Experiment:
             targets=self.scenario.targets,
             value=market.value,
             market=market.kind,
-            metric=training.learning_task().metric,
+            metric=self.scenario.metric,
         )
         return market.describe(started)
 
 
 def resolve(scenario: Scenario) -> Experiment:
     """Check what no section can check alone, fetching the data set if need be."""
-    seed, settings = scenario.seed, scenario.network.resolve()
+    settings = scenario.network.resolve()
     population, data = roster.resolve(scenario.population, scenario.data, scenario.market)
-    data, training = pretrained.resolve(data, scenario.training)
+    changes = {"network": settings, "population": population, "data": data}
+    scenario = scenario.model_copy(update=changes)
+    standalone.require_one_kind(scenario.training.trainer, population or {})
+    if standalone.is_standalone(scenario.training.trainer):
+        experiment, samples = _resolve_standalone(scenario, population or {})
+    else:
+        experiment, samples = _resolve_with_dataset(scenario)
+    scenario, network = experiment.scenario, experiment.network
+    training, market = scenario.training, scenario.market.resolve(samples)
+    settings.refuse_if_summed("training.aggregator" if training.needs_updates_apart else None)
+    settings.refuse_if_summed(market.needs_updates_apart)
+    events = schedule.resolve(scenario.events, network, market.rounds(training.rounds))
+    targets = resolve_targets(scenario.targets, scenario.metric)
+    sections = {"market": market, "events": events, "targets": targets}
+    return replace(experiment, scenario=scenario.model_copy(update=sections))
+
+
+def _resolve_with_dataset(scenario: Scenario) -> tuple[Experiment, int]:
+    """Resolve `data` and `training`, and place the owners. Also return all their samples."""
+    seed = scenario.seed
+    data, training = pretrained.resolve(scenario.data, scenario.training)
     dataset = data.resolve().load().encoded(training.learning_task().labels)
     data = defaults.with_owners(data, dataset).resolve()
-    members = roster.enrol(population, data.owners, seed)
-    network = place(settings, scenario.market.consumers, data.owners, seed, roster.places(members))
+    members = roster.enrol(scenario.population, data.owners, seed)
+    network = _place(scenario, members)
     holdings = roster.holdings(members)
     data = defaults.with_sizes(data, dataset, seed, holdings)
     training, samples = check_workload(seed, dataset, data, training, network.owners, holdings)
-    market = scenario.market.resolve(samples)
-    settings.refuse_if_summed("training.aggregator" if training.needs_updates_apart else None)
-    settings.refuse_if_summed(market.needs_updates_apart)
-    sections: dict[str, object] = {
-        "network": settings,
-        "data": data,
-        "training": training,
-        "market": market,
-    }
-    events = schedule.resolve(scenario.events, network, market.rounds(training.rounds))
-    targets = resolve_targets(scenario.targets, training.learning_task().metric)
-    sections |= {"population": population, "events": events, "targets": targets}
-    return Experiment(scenario.model_copy(update=sections), network, Preparation.of(dataset))
+    resolved = scenario.model_copy(update={"data": data, "training": training})
+    return Experiment(resolved, network, Preparation.of(dataset)), samples
+
+
+def _resolve_standalone(scenario: Scenario, groups: Groups) -> tuple[Experiment, int]:
+    """The same for a trainer that has its own data. It is tried here, where it can download."""
+    training = standalone.resolve(scenario.data, scenario.training, groups)
+    members = roster.enrol(groups, scenario.data.owners, scenario.seed)
+    network = _place(scenario, members)
+    from fl_nodes.standalone.workload import StandaloneWorkload
+
+    workload = StandaloneWorkload(scenario.seed, training, tuple(members), roster.trainers(members))
+    resolved = scenario.model_copy(update={"training": training})
+    resolved._standalone_metric = workload.metric
+    return Experiment(resolved, network), sum(workload.listing(owner).samples for owner in members)
+
+
+def _place(scenario: Scenario, members: Mapping[str, roster.Member]) -> Network:
+    consumers, places = scenario.market.consumers, roster.places(members)
+    return place(scenario.network, consumers, len(members), scenario.seed, places)

@@ -84,7 +84,7 @@ def prepare(sweep: Sweep, simulate: bool, here: bool) -> list[SweepJob]:
         files = inputs.find(scenario, sweep.files)
         data = experiment.scenario.data
         source = data.model_dump_json(include={"dataset", "path"})
-        if source not in digests:
+        if source not in digests and experiment.scenario.has_dataset:
             with blamed_on("data.dataset", "read the examples"):
                 digests[source] = data.load().digest()
         return SweepJob(
@@ -94,7 +94,7 @@ def prepare(sweep: Sweep, simulate: bool, here: bool) -> list[SweepJob]:
             simulate=simulate,
             version=version,
             code=code.DIGEST,
-            data=digests[source],
+            data=digests[source] if experiment.scenario.has_dataset else "",
             privilege=privilege,
         )
 

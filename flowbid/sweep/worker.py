@@ -89,7 +89,7 @@ def _work(job: SweepJob, out: Path, home: Path, core_count: int, causes: Connect
         experiment = resolve(validate(Scenario, job.scenario))
         if job.code != code.DIGEST:
             raise RunError(f"flowbid's code on {socket.gethostname()} is not the sweep's")
-        if job.data != experiment.scenario.data.load().digest():
+        if job.data and job.data != experiment.scenario.data.load().digest():
             raise RunError(f"the data on {socket.gethostname()} is not what the sweep began with")
         options = launch.RunOptions(simulate=job.simulate, out=out, report=False)
         launch.run(experiment, options, began)

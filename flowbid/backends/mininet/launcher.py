@@ -55,7 +55,7 @@ class Sandbox:
         """Hand every report to `sink` until the sandbox has ended. Captures go into `folder`."""
         scenario = experiment.scenario
         # The cache of downloads is the user's, so it is found here.
-        data = scenario.data.located()
+        data = scenario.data.located() if scenario.has_dataset else scenario.data
         settings = scenario.model_copy(update={"data": data}).model_dump_json()
         network = experiment.network
         limited = any(host.cpu for host in network.hosts.values())

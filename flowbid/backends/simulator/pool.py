@@ -16,8 +16,8 @@ from collections.abc import Callable, Iterator
 from bidding.market import Offer
 from fl_nodes.agents.owner_trainer import LocalTrainer, OwnerTrainer
 from fl_nodes.aggregation.aggregators import Weights
+from fl_nodes.base_workload import BaseWorkload
 from fl_nodes.training.learner import LocalResult
-from fl_nodes.workload import Workload
 from flowbid.backends.simulator.worker import TrainingJob, Worker
 from flowbid_core import cores
 
@@ -28,7 +28,7 @@ _WORKERS_PER_CORE = 2
 class TrainingPool:
     """Runs a job on each core. With one core, or where it cannot fork, owners train in place."""
 
-    def __init__(self, workload: Workload, owners: int, device: str) -> None:
+    def __init__(self, workload: BaseWorkload, owners: int, device: str) -> None:
         # Neither CUDA nor the system libraries of macOS survive a fork, and Windows has none.
         can_fork = sys.platform == "linux" and device == "cpu"
         # A lone owner may keep state in its file's variables, which only this process saves.
@@ -89,7 +89,9 @@ class TrainingPool:
 class _PooledTrainer:
     """Stands for a trainer in the pool, and holds a copy of its state for checkpoints."""
 
-    def __init__(self, pool: TrainingPool, workload: Workload, owner: str, trainer_id: int) -> None:
+    def __init__(
+        self, pool: TrainingPool, workload: BaseWorkload, owner: str, trainer_id: int
+    ) -> None:
         self._pool = pool
         self._workload = workload
         self._owner = owner

@@ -18,8 +18,8 @@ import numpy as np
 from bidding.market import Offer
 from fl_nodes.agents.owner_trainer import LocalTrainer
 from fl_nodes.aggregation.aggregators import Weights
+from fl_nodes.base_workload import BaseWorkload
 from fl_nodes.training.learner import LocalResult
-from fl_nodes.workload import Workload
 from flowbid import signals
 from flowbid_core import cores
 from flowbid_core.errors import RunError, blame, describe_exit
@@ -56,7 +56,7 @@ class JobReport(NamedTuple):
 class Worker:
     """The simulator's handle on the process, for one thread at a time."""
 
-    def __init__(self, workload: Workload, check: Callable[[], None]) -> None:
+    def __init__(self, workload: BaseWorkload, check: Callable[[], None]) -> None:
         # The weights go in and the update comes back through shared memory, which spares a pipe.
         self._vector = np.frombuffer(mmap.mmap(-1, 4 * workload.codec.size), np.float32)
         context = multiprocessing.get_context("fork")
@@ -98,7 +98,7 @@ class Worker:
 class _Trainers:
     """The trainers in one worker. `vector` holds the weights before a job, and the update after."""
 
-    def __init__(self, workload: Workload, vector: Weights, check: Callable[[], None]) -> None:
+    def __init__(self, workload: BaseWorkload, vector: Weights, check: Callable[[], None]) -> None:
         self._workload = workload
         self._vector = vector
         self._check = check

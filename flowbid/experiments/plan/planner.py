@@ -86,6 +86,11 @@ def make(request: Request, say: Callable[[str], None] = lambda _: None) -> Train
             f"a plan is for the reverse market, and this scenario's is {scenario.market.kind}"
         )
     scenario = resolve(scenario).scenario
+    if not scenario.has_dataset:
+        raise InputError(
+            "training.trainer: a plan chooses the owners' data and epochs, and this trainer "
+            "brings its own; use flowbid sweep"
+        )
     seeds = [(scenario.seed + _SEED_OFFSET + n) % 2**63 for n in range(1 + request.pilots)]
     choices = choices_for(scenario, seeds, request.vary, fixed)
     goal = _goal(request.target, scenario, choices, fixed)

@@ -1,0 +1,1 @@
+"""Fashion-MNIST as a Flower app."""

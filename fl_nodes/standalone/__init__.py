@@ -1,0 +1,1 @@
+"""Trainers that bring their own data, model and evaluation."""
