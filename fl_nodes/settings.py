@@ -12,6 +12,7 @@ from fl_nodes.aggregation.aggregators import AGGREGATOR, Combiner
 from fl_nodes.datasets.catalog import DATASET, BuiltIn
 from fl_nodes.datasets.dataset import Dataset
 from fl_nodes.datasets.partition import PARTITION
+from fl_nodes.datasets.torch_datasets import as_dataset
 from fl_nodes.specs import Spec, name_of
 from fl_nodes.tasks.catalog import TASK
 from fl_nodes.tasks.task import LearningTask
@@ -108,10 +109,7 @@ class DataSettings(Section):
         with blamed_on("data.dataset", f"load {name}"):
             source = DATASET.create(self.dataset)
             with randomness.seeded(0):  # the data is the same under every seed
-                dataset = source.load(self.path)
-        if not isinstance(dataset, Dataset):
-            raise InputError(f"data.dataset: {name}.load() must return an fl_nodes.Dataset")
-        return dataset
+                return as_dataset(source.load(self.path), name)
 
     def sizes(self, seed: int, owners: Sequence[str]) -> list[int]:
         """Return each owner's samples. A partition with `resize` may change them."""

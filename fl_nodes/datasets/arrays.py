@@ -12,7 +12,7 @@ from fl_nodes.datasets.dataset import Dataset, Examples
 from flowbid_core.errors import InputError
 from flowbid_core.reading.spelling import fold
 
-_MOST_GIB = 16
+MOST_GIB = 16
 _CHANNELS = 1, 3
 
 
@@ -23,8 +23,8 @@ class Arrays:
         if not path or not zipfile.is_zipfile(path):
             raise InputError("data.dataset: arrays needs a .npz file as data.path")
         with zipfile.ZipFile(path) as archive:
-            if sum(member.file_size for member in archive.infolist()) > _MOST_GIB << 30:
-                raise InputError(f"data.path: {path} holds over the limit of {_MOST_GIB} GiB")
+            if sum(member.file_size for member in archive.infolist()) > MOST_GIB << 30:
+                raise InputError(f"data.path: {path} holds over the limit of {MOST_GIB} GiB")
         try:
             with np.load(path, allow_pickle=False) as arrays:
                 return Dataset(_examples(arrays, "train"), _examples(arrays, "test"))
@@ -42,10 +42,15 @@ def _examples(arrays: Mapping[str, NDArray[Any]], part: str) -> Examples:
                 return arrays[names[spelling]]
         raise ValueError(f"it has no array {letter}_{part}, only {', '.join(arrays)}")
 
-    inputs = find("x", "images")
+    inputs = with_channels_first(find("x", "images"))
     labels = find("y", "labels")
-    if inputs.ndim == 3 and inputs.dtype == np.uint8:
-        inputs = inputs[:, None]
-    elif inputs.ndim == 4 and inputs.shape[3] in _CHANNELS and inputs.shape[1] not in _CHANNELS:
-        inputs = inputs.transpose(0, 3, 1, 2)
     return Examples(inputs, labels[:, 0] if labels.shape[1:] == (1,) else labels)
+
+
+def with_channels_first(inputs: NDArray[Any]) -> NDArray[Any]:
+    """Floats with two axes each stay as they are, since they may be sequences."""
+    if inputs.ndim == 3 and inputs.dtype == np.uint8:
+        return inputs[:, None]
+    if inputs.ndim == 4 and inputs.shape[3] in _CHANNELS and inputs.shape[1] not in _CHANNELS:
+        return inputs.transpose(0, 3, 1, 2)
+    return inputs

@@ -8,11 +8,12 @@ import numpy as np
 
 from fl_nodes.datasets import cache, folders, idx
 from fl_nodes.datasets.arrays import Arrays
-from fl_nodes.datasets.dataset import Dataset, Examples, Scale, Source
+from fl_nodes.datasets.dataset import Dataset, Examples, Scale
+from fl_nodes.datasets.leaf import Leaf
 from fl_nodes.datasets.table import TableFile
 from fl_nodes.datasets.text import Text
+from fl_nodes.datasets.torch_datasets import DatasetSlot
 from flowbid_core.errors import InputError
-from flowbid_core.plugins import Slot
 
 Parts = tuple[Examples, Examples]
 
@@ -225,9 +226,9 @@ class Cifar10(Published):
         return Examples(train["image"], train["label"]), Examples(test["image"], test["label"])
 
 
-DATASET = Slot[Source](
+DATASET = DatasetSlot(
     "data.dataset",
-    ("load",),
+    (),
     {
         "fashion-mnist": FashionMnist,
         "mnist": Mnist,
@@ -238,6 +239,7 @@ DATASET = Slot[Source](
         "images": Images,
         "arrays": Arrays,
         "table": TableFile,
+        "leaf": Leaf,
         "text": Text,
     },
 )

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fl_nodes.datasets.clients import Clients
+from fl_nodes.datasets.dataset import Examples
 from flowbid_core.errors import InputError
 
 TEST_SHARE = 0.2
@@ -26,3 +27,11 @@ def held_out(count: int, share: float, owners: NDArray[Any] | None = None) -> ND
         whose = "" if owners is None else f" of {len(firsts):,} real clients"
         raise InputError(f"data.dataset: {count:,} examples{whose} leave none for testing")
     return is_test
+
+
+def with_test_set(examples: Examples) -> tuple[Examples, Examples]:
+    """Return the examples for training, and those for testing."""
+    inputs, labels, owners = np.asarray(examples.inputs), examples.labels, examples.owners
+    test = held_out(len(labels), TEST_SHARE, owners)
+    train = Examples(inputs[~test], labels[~test], None if owners is None else owners[~test])
+    return train, Examples(inputs[test], labels[test])

@@ -1,7 +1,6 @@
 """The user's own table, with a row for each example."""
 
 import functools
-import os
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -14,6 +13,7 @@ from fl_nodes.datasets.columns import OR_TEXT, TableEncoder
 from fl_nodes.datasets.dataset import Dataset, Examples, Labels
 from fl_nodes.datasets.holdout import TEST_SHARE, held_out
 from flowbid_core.errors import InputError
+from flowbid_core.reading.files import version_of
 from flowbid_core.reading.spelling import fold
 from flowbid_core.settings import Several
 
@@ -38,7 +38,7 @@ class TableFile:
             raise InputError("data.dataset: table needs a CSV, TSV or Parquet file as data.path")
         if self.test_path and self.test_share != TEST_SHARE:
             raise InputError("data.dataset.test_share: test_path gives the test set already")
-        return self._load(path, _version(path), self.test_path and _version(self.test_path))
+        return self._load(path, version_of(path), self.test_path and version_of(self.test_path))
 
     @functools.lru_cache(1)  # noqa: B019 - a run asks for its data several times
     def _load(self, path: Path, *_versions: object) -> Dataset:
@@ -104,20 +104,12 @@ class TableFile:
             return _texts(table, name)
         if table.has_truths(name) and not np.isnan(numbers).any():
             words = _texts(table, name)[[numbers.argmin(), numbers.argmax()]]  # as first spelt
-            truths = numbers.astype(np.bool_)
-            if words[1].lower() == "true":
-                return truths
-            return np.where(truths, words[1:], words[:1])
-        return numbers
+            named = np.array([False, True]) if words[1].lower() == "true" else words
+            return np.asarray(named[numbers.astype(int)])
+        return np.asarray(numbers)
 
 
 def _texts(table: Table, name: str) -> NDArray[Any]:
     texts, codes = table.texts(name)
-    return np.array(texts, object)[codes]
-
-
-def _version(path: Path) -> object:
-    if not os.path.isfile(path):
-        return None
-    status = path.stat()
-    return status.st_ino, status.st_ctime_ns, status.st_size
+    cells: NDArray[Any] = np.array(texts, object)[codes]
+    return cells

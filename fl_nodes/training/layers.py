@@ -18,6 +18,7 @@ class ChannelsLast(nn.Sequential):
     """
 
     def forward(self, images: Tensor) -> Tensor:
+        images = images[:, None] if images.ndim == 3 else images
         laid_out = images.to(torch.float32, memory_format=torch.channels_last)
         scores: Tensor = super().forward(laid_out)  # type: ignore[no-untyped-call]
         return scores

@@ -35,6 +35,7 @@ def cnn(shape: tuple[int, ...], classes: int) -> nn.Module:
 
     from fl_nodes.training.layers import ChannelsLast, MaxPool
 
+    shape = (1, *shape) if len(shape) == 2 else shape  # grey images may have no channel axis
     if len(shape) != 3 or min(shape[1:]) < 16:
         raise InputError(
             "training.model: cnn takes images as (channels, height, width) of at least 16 by 16, "

@@ -15,6 +15,14 @@ def expanded(path: str | Path) -> Path:
     return Path(os.path.expanduser(path))
 
 
+def version_of(path: Path) -> object:
+    """Return what differs once a file has been written again, for the key of a cache."""
+    if not os.path.isfile(path):
+        return None
+    status = path.stat()
+    return status.st_ino, status.st_ctime_ns, status.st_size
+
+
 def read_bytes(path: Path, kind: str, most_mib: int) -> bytes:
     """`kind` is what the file should be, such as `scenario`. It may be a pipe."""
     limit = most_mib << 20
