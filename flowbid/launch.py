@@ -48,9 +48,9 @@ def run(experiment: Experiment, options: RunOptions, began: float) -> Results:
     InputError comes before anything is written. RunError and KeyboardInterrupt come after the
     finished rounds are saved.
     """
-    if options.out:
-        folder.require_unused(options.out)
     started = experiment.opening("simulator" if options.simulate else "mininet")
+    if options.out:
+        folder.require_unused(options.out, started)
     finished = FinishedRounds(started)
     origin = origin_of(experiment)
     results = finished.results()

@@ -109,6 +109,24 @@ class NetworkUp(Event, frozen=True):
     controller: str | None = None
 
 
+class OwnerData(Struct, frozen=True):
+    """`noise` is the share of wrong labels. `counts` are of the examples truly in `classes`."""
+
+    group: str
+    client: str | None
+    samples: int
+    noise: float
+    classes: tuple[int, ...]
+    counts: tuple[int, ...]
+
+
+class DataDealt(Event, frozen=True):
+    """What each owner really holds. Its classes are places in `class_names`."""
+
+    class_names: tuple[str, ...]
+    owners: dict[str, OwnerData]
+
+
 class Resumed(Event, frozen=True):
     """The run goes on after this `round`, the last whole one, and `seconds` of wall time."""
 

@@ -59,7 +59,7 @@ def test_the_schema_accepts_whatever_the_loader_accepts():
     spellings = yaml_text.parse(SPELLINGS, "")
     tried = [setting(value) for setting in each_key(SCHEMA) for value in spellings]
     # A plug-in's name is looked up only once the scenario is resolved.
-    plugins = {"dataset", "partition", "model", "trainer", "aggregator", "planner"}
+    plugins = {"dataset", "partition", "task", "model", "trainer", "aggregator", "planner"}
     plugins |= {"mechanism", "strategy", "bidders"}
     refused = [
         values

@@ -8,6 +8,7 @@ from typing import Any
 from bidding.costs import draw_costs
 from bidding.market import MarketSettings, OwnerProfile, Seller
 from fl_nodes.agents.behaviour import OwnerBehaviour
+from fl_nodes.agents.holdings import RecordingAgent, data_dealt
 from fl_nodes.agents.owner import Owner
 from fl_nodes.agents.owner_trainer import LocalTrainer, OwnerTrainer
 from fl_nodes.agents.pacing import Pacing
@@ -61,7 +62,8 @@ class AgentFactory:
     def agent(self, name: str, saved: bytes | None = None) -> ReconnectingAgent:
         """Return a new agent, which resumes from a `saved` state if there is one."""
         inner = self._owner(name) if name in self._members else self._consumer(name)
-        agent = ReconnectingAgent(inner)
+        dealt = functools.partial(data_dealt, self.workload.data, self._members)
+        agent = RecordingAgent(inner, dealt) if name == self.names[0] else ReconnectingAgent(inner)
         self.restore(name, agent, saved)
         return agent
 

@@ -28,6 +28,8 @@ class PartitionedData:
     ) -> None:
         validation, self.shards = split(dataset, settings, seed, owners, holdings)
         self._bins = Bins(dataset)
+        self.class_names = dataset.coding.classes
+        self._true_labels = dataset.train.labels if self.class_names else None
         # Only what some owner holds is kept, and that once, however many owners hold it.
         is_held = np.bincount(np.concatenate([s.indices for s in self.shards.values()])) > 0
         self._inputs = dataset.train.read(np.flatnonzero(is_held))
@@ -46,6 +48,14 @@ class PartitionedData:
     def listing(self, owner: str) -> Listing:
         labels = self.shards[owner].labels
         return Listing(0, len(labels), self._bins.mix(labels))
+
+    def true_classes(self, owner: str) -> tuple[tuple[int, ...], tuple[int, ...]]:
+        """Return the classes of its examples before any noise, and how many it has of each."""
+        if self._true_labels is None:
+            return (), ()
+        labels = self._true_labels[self.shards[owner].indices]
+        classes, counts = np.unique(labels, return_counts=True)
+        return tuple(classes.tolist()), tuple(counts.tolist())
 
     def validation_sample(self, size: int, seed: int) -> Selection:
         """Return that many validation examples, which repeat if there are fewer."""

@@ -50,6 +50,11 @@ class Run:
         return self.table("owners")
 
     @functools.cached_property
+    def holdings(self) -> pd.DataFrame:
+        """A row for each owner: its client, samples, share of wrong labels and class mix."""
+        return self.table("holdings")
+
+    @functools.cached_property
     def links(self) -> pd.DataFrame:
         """A row for each directed link that carried model traffic in a round."""
         return self.table("links")

@@ -9,12 +9,13 @@ from typing import NamedTuple
 
 from flowbid.results import (
     Results,
-    metrics,
     slowest_part,
     targets,
     untrained,
     welfare,
 )
+from flowbid.results.columns import column_names, with_metric
+from flowbid.results.holdings import HoldingRow, holding_rows
 from flowbid.results.market import Table, Tables
 from flowbid_core.events import FORMAT
 
@@ -131,11 +132,11 @@ def _rounds(results: Results) -> Table:
     metric = results.started.metric
     scores = [part.model.score.metrics if part.model.score else {} for part in results.parts]
     others = dict.fromkeys(name for own in scores for name in own if name != metric.name)
-    columns = metrics.with_metric(RoundRow._fields, metric)
+    columns = with_metric(RoundRow._fields, metric)
     rows = (
         (*row, *map(own.get, others)) for row, own in zip(round_rows(results), scores, strict=True)
     )
-    return (*columns, *metrics.column_names(others, columns, "metrics")), rows
+    return (*columns, *column_names(others, columns, "metrics")), rows
 
 
 def owner_rows(results: Results) -> Iterator[OwnerRow]:
@@ -161,14 +162,17 @@ def incident_rows(results: Results) -> Iterator[IncidentRow]:
 
 
 def tables(results: Results) -> Tables:
-    target_columns = metrics.with_metric(targets.TargetRow._fields, results.started.metric)
-    return {
+    target_columns = with_metric(targets.TargetRow._fields, results.started.metric)
+    common: Tables = {
         "rounds.csv": _rounds(results),
         "owners.csv": (OwnerRow._fields, owner_rows(results)),
         "links.csv": (LinkRow._fields, link_rows(results)),
         "incidents.csv": (IncidentRow._fields, incident_rows(results)),
         "targets.csv": (target_columns, targets.target_rows(results)),
-    } | results.market.tables()
+    }
+    if results.dealt:  # an earlier release's record has none
+        common["holdings.csv"] = HoldingRow._fields, holding_rows(results.dealt)
+    return common | results.market.tables()
 
 
 def summary(results: Results) -> dict[str, object]:

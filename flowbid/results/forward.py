@@ -9,8 +9,8 @@ from bidding.forward import log
 from bidding.forward.auction import features_of
 from bidding.forward.events import BidderFaulted, Listed, SessionSold, UtilitiesMeasured
 from bidding.forward.totals import Totals
+from flowbid.results.columns import with_metric
 from flowbid.results.market import MarketResults, Tables
-from flowbid.results.metrics import with_metric
 from flowbid.results.reducer import Results
 from flowbid.results.rounds import ConsumerRound, Hiring, MarketEvents, Round, Session
 from flowbid_core.events import MarketEvent, ModelAggregated, PaymentsBooked

@@ -37,10 +37,11 @@ class MarketResults:
         return Hiring(accepted=len(model.delivered))
 
     def tables(self) -> Tables:
+        """Return every table, even before the first round: a run refuses a folder that has one."""
         return {}
 
     def files(self) -> dict[str, str]:
-        """Return the text of any other files for the run folder, by their names."""
+        """Return the text of any other files for the run folder, by their names. As `tables`."""
         return {}
 
     def summary_of(self, consumer: str) -> dict[str, object]:

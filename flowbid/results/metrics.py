@@ -1,7 +1,7 @@
-"""A task's metrics as results show them. Their names are the user's own text."""
+"""A task's metrics: comparing their values, and writing them for the eye."""
 
 import math
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 
 from flowbid_core.events import Metric
 
@@ -27,24 +27,3 @@ def four_digits(value: float) -> str:
 def best(metric: Metric, values: Iterable[float | None]) -> float | None:
     choose = max if metric.better == "higher" else min
     return choose((value for value in values if value is not None), default=None)
-
-
-def column_names(names: Iterable[str], taken: Collection[str], prefix: str) -> list[str]:
-    """Return a column for each name. One that is taken gets the prefix before it."""
-    own = list(names)
-    used = {*taken, *own}
-    columns = []
-    for name in own:
-        column = name
-        while name in taken and column in used:
-            column = f"{prefix}.{column}"
-        used.add(column)
-        columns.append(column)
-    return columns
-
-
-def with_metric(fields: Iterable[str], metric: Metric) -> tuple[str, ...]:
-    """Return a row's fields as columns, in which `metric` has the metric's own name."""
-    fields = tuple(fields)
-    (column,) = column_names([metric.name], set(fields) - {"metric"}, "metrics")
-    return tuple(column if field == "metric" else field for field in fields)

@@ -12,6 +12,7 @@ from flowbid.results.market import MarketResults
 from flowbid.results.rounds import ConsumerRound, MarketEvents, Round
 from flowbid_core.events import (
     CostCounted,
+    DataDealt,
     Incident,
     MarketEvent,
     ModelAggregated,
@@ -39,6 +40,7 @@ class Results:
     started: RunStarted
     forgetful: bool = False
     network: NetworkUp | None = None
+    dealt: DataDealt | None = None
     rounds: list[Round] = field(default_factory=list)
     ended: RunEnded | None = None
     _market_events: list[MarketEvent] = field(default_factory=list)
@@ -93,6 +95,8 @@ class Results:
         match event:
             case NetworkUp():
                 self.network = self.network or event
+            case DataDealt():
+                self.dealt = event
             case MarketEvent():
                 self._market_events.append(event)
                 self.market.add(event)

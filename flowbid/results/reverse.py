@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from bidding.reverse.events import AuctionCleared, ModelsJudged, RoundsSet
+from flowbid.results.columns import column_names
 from flowbid.results.market import MarketResults, Tables
 from flowbid.results.rounds import ConsumerRound, Hiring, MarketEvents
 from flowbid_core.events import ModelAggregated, PaymentsBooked
@@ -40,8 +41,14 @@ class ReverseResults(MarketResults):
         )
 
     def tables(self) -> Tables:
-        bids = (row for part in self.results.parts for row in bid_rows(part))
-        return {"auctions.csv": (AuctionRow._fields, bids)}
+        """Each attribute that any bid had is a column, after those that all bids have."""
+        parts = self.results.parts
+        bids = [bid for part in parts for bid in part.events.get(AuctionCleared).bids]
+        names = dict.fromkeys(name for bid in bids for name in bid.attributes)
+        columns = *AuctionRow._fields, *column_names(names, AuctionRow._fields, "attributes")
+        pairs = zip((row for part in parts for row in bid_rows(part)), bids, strict=True)
+        rows = ((*row, *map(bid.attributes.get, names)) for row, bid in pairs)
+        return {"auctions.csv": (columns, rows)}
 
     def why_none_hired(self, consumer: str) -> str:
         auctions = (part.events.get(AuctionCleared) for part in self.results.parts)

@@ -26,7 +26,8 @@ PREPARATION = "preparation.json"
 SUMMARY = "summary.json"
 _RESULT_FILES = re.compile(
     r"scenario\.yaml|(summary|network|preparation)\.json|report\.(html|live\.js)"
-    r"|(rounds|auctions|owners|links|consumers|targets|incidents)\.csv|c\d+\.(safetensors|history\.csv)"
+    r"|(rounds|auctions|owners|links|consumers|targets|incidents|holdings)\.csv"
+    r"|c\d+\.(safetensors|history\.csv)"
 )
 
 
@@ -41,8 +42,8 @@ class _Heading(msgspec.Struct):
         return self.format > FORMAT
 
 
-def require_unused(path: Path) -> None:
-    """Refuse a folder in which a run would replace any file."""
+def require_unused(path: Path, started: RunStarted | None = None) -> None:
+    """Refuse a folder in which a run would replace any file. `started` says what its market is."""
     try:
         present = [file.name for file in path.iterdir()]
     except FileNotFoundError:
@@ -51,8 +52,14 @@ def require_unused(path: Path) -> None:
         raise InputError(f"cannot use {path} for results: {error.strerror}") from None
     if EVENTS in present:
         raise InputError(f"{path} already holds a run; choose another --out, or --resume it")
-    if clashes := [name for name in present if _RESULT_FILES.fullmatch(name)]:
+    own = _market_files(started) if started else set()
+    if clashes := [name for name in present if name in own or _RESULT_FILES.fullmatch(name)]:
         raise InputError(f"{path} already holds {clashes[0]}; choose another --out")
+
+
+def _market_files(started: RunStarted) -> set[str]:
+    market = Results(started).market
+    return {*market.tables(), *market.files()}
 
 
 def files(path: Path) -> list[Path]:

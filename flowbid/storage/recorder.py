@@ -54,7 +54,7 @@ class Recorder:
         opening = _line(started)
         try:
             path = path or folder.new()
-            folder.require_unused(path)
+            folder.require_unused(path, started)
             path.mkdir(parents=True, exist_ok=True)
             (path / folder.EVENTS).touch(exist_ok=False)  # so that two runs cannot share it
             with _undone_on_error(path):

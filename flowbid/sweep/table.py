@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from flowbid.results.metrics import column_names
+from flowbid.results.columns import column_names
 from flowbid.results.rounds import worst_of
 from flowbid.scenario.inputs import flatten
 from flowbid.storage import folder

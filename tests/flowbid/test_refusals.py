@@ -26,7 +26,9 @@ def test_a_missing_scenario(flowbid):
     assert "did you mean small?" in flowbid.run(scenario="smal").error(2)
 
 
-@pytest.mark.parametrize("name", ["events.jsonl", "scenario.yaml", "c1.safetensors"])
+@pytest.mark.parametrize(
+    "name", ["events.jsonl", "scenario.yaml", "c1.safetensors", "holdings.csv"]
+)
 def test_a_folder_that_is_taken(flowbid, name):
     file = flowbid.write(f"taken/{name}", "mine")
     assert "already holds" in flowbid.run("--simulate", out="taken").error(2)

@@ -44,6 +44,11 @@ def test_it_has_its_own_settings_events_table_and_report(flowbid, installed):
     assert "o1 o2 o3" in (flowbid.folder / "figures/takers.csv").read_text()
     assert "'posted', which is not installed" in flowbid("report", run.folder).error(2)
 
+    mine = flowbid.write("used/takers.csv", "mine")
+    refused = flowbid.run("--simulate", *POSTED, out="used", env=installed)
+    assert "already holds takers.csv" in refused.error(2)
+    assert mine.read_text() == "mine"
+
     misspelt = flowbid.run("--simulate", "market={kind: posted, prize: 1}", env=installed)
     assert "market.prize: unknown key; did you mean price?" in misspelt.error(2)
 
