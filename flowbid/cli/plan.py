@@ -14,7 +14,11 @@ from flowbid_core.errors import InputError, suggest
 
 def plan(
     target: Annotated[
-        str, typer.Option(metavar="ACCURACY", help="What the model must reach, as 0.82 or 82%.")
+        str,
+        typer.Option(
+            metavar="VALUE",
+            help="What the task's metric must reach: an accuracy as 0.82 or 82%, an RMSE as 10.",
+        ),
     ],
     scenario: Annotated[
         str,
@@ -60,7 +64,7 @@ def plan(
     from flowbid.terminal import progress, tables
 
     request = planner.Request(
-        scenario, _fraction(target), overrides or (), _values(vary or []), pilots, pilot_rounds, out
+        scenario, _number(target), overrides or (), _values(vary or []), pilots, pilot_rounds, out
     )
     with contextlib.redirect_stdout(sys.stderr):  # a plug-in's prints would spoil the JSON
         made = planner.make(request, progress.say)
@@ -70,14 +74,14 @@ def plan(
     progress.say("\n".join([tables.rendered(view.table(made)), "", *view.verdict(made)]))
 
 
-def _fraction(text: str) -> float:
+def _number(text: str) -> float:
     number = text.strip()
     if number.endswith("%"):
         number = f"{number[:-1]}e-2"  # exact, where a division by 100 would round
-    with contextlib.suppress(ValueError):
-        if 0 < float(number) <= 1:
-            return float(number)
-    raise InputError(f"--target should be over 0 and at most 1, as 0.82 or 82%; got {text}")
+    try:
+        return float(number)
+    except ValueError:
+        raise InputError(f"--target should be a number, as 10, 0.82 or 82%; got {text}") from None
 
 
 def _values(flags: list[str]) -> dict[str, list[int]]:

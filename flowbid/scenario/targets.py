@@ -20,7 +20,9 @@ def resolve_targets(given: tuple[float, ...] | None, metric: Metric) -> tuple[fl
 def require_possible(metric: Metric, target: float, key: str) -> None:
     """Refuse a target that no model could reach. `key` says where it was given."""
     if metric.is_accuracy and not 0 < target <= 1:
-        raise InputError(f"{key} should be over 0 and at most 1 for accuracy; got {target:g}")
+        raise InputError(
+            f"{key} should be over 0 and at most 1 for accuracy, as 0.82; got {target:g}"
+        )
     if not math.isfinite(target):
         raise InputError(f"{key} should be a finite value of {metric.name}; got {target:g}")
     if metric.best is not None and not metric.reaches(metric.best, target):

@@ -11,11 +11,13 @@ from flowbid.cli.plan import plan
 from flowbid.experiments.plan import planner, view
 from flowbid.experiments.plan.choices import EPOCHS, SHARD, SIZE, choices_for
 from flowbid.experiments.plan.curves import Evidence, curve_of, with_margin
+from flowbid.experiments.plan.scale import Scale
 from flowbid.experiments.plan.search import search
 from flowbid.scenario import loader
 from flowbid.scenario.model import resolve
 from flowbid.sweep import definition, run
 from flowbid_core.errors import InputError
+from flowbid_core.events import ACCURACY, Metric
 
 TINY = "data={owners: 4, samples: 100}", "data.samples=100", "data.validation=1000", f"{SIZE}=200"
 
@@ -28,10 +30,10 @@ def elsewhere(tmp_path, monkeypatch):
 def curve(qualities, paid=10.0, limit=100, budget=math.inf):
     each = {"paid": paid, "predicted_link_bytes": 1000}
     rows = [
-        each | {"quality": quality, "accuracy": quality - 0.01, "clock_seconds": 2.0 * round}
+        each | {"quality": quality, "metric": quality - 0.01, "clock_seconds": 2.0 * round}
         for round, quality in enumerate(qualities, 1)
     ]
-    return curve_of(rows, limit, budget)
+    return curve_of(rows, limit, budget, Scale(ACCURACY, []))
 
 
 def rising(ceiling, rate, rounds=6):
@@ -101,6 +103,34 @@ def test_the_search_finds_what_trying_every_choice_would(target):
 def test_a_choice_that_was_only_lucky_is_dropped():
     found = search(0.8, choices(), Model(lucky=lambda choice: choice.size == 1000))
     assert (found.confirmed[0].size, found.chosen.size) == (1000, 2000)
+
+
+def test_choices_that_make_no_difference_are_confirmed_once():
+    class Everyone(Model):
+        def confirm(self, choice, luck=0.0):
+            return Evidence([curve(rising(0.7 + luck, 0.2, 40), limit=40)], 5000)
+
+    assert len(search(0.72, choices(), Everyone(lucky=lambda choice: True)).confirmed) == 1
+
+
+RMSE = Metric("rmse", "lower", best=0.0)
+
+
+def test_a_target_becomes_the_quality_that_pilots_had_with_it():
+    one, other = [(0.5, 20.0), (0.7, 12.0), (0.6, 16.0)], [(0.4, 20.0), (0.6, 12.0)]
+    scale = Scale(RMSE, [one])
+    assert [scale.quality_of(rmse) for rmse in (25, 14, 10, 0)] == [0.5, 0.65, 0.75, 1]
+    assert [scale.value_of(quality) for quality in (0.65, 0.75, 1)] == [14, 10, 0]
+    assert Scale(RMSE, [one, other]).quality_of(14) == 0.6
+    assert Scale(RMSE, [[(0.5, 20.0)] * 3]).quality_of(19) == 1
+    assert Scale(ACCURACY, [[(0.2, 0.4), (0.6, 0.8)]]).quality_of(0.7) == 0.5
+
+
+def test_the_margin_of_another_metric_is_the_pilots_spread():
+    evidence = Evidence([curve([0.5, top]) for top in (0.75, 0.8125, 0.875)], validation=None)
+    assert evidence.best_target() == 0.6875
+    assert evidence.cautious_payments(0.68) == [10, 10]
+    assert evidence.cautious_payments(0.69) is None
 
 
 def test_out_of_reach_the_search_ends_on_the_best_that_there_is():

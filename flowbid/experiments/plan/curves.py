@@ -1,21 +1,26 @@
 """What pilot runs say of a choice: each one's curve, and what they agree on."""
 
+import decimal
 import math
 import statistics
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from bidding.quality.forecast import LEAST_ROUNDS, Forecast
+from flowbid.experiments.plan.scale import Scale
 
 _STANDARD_ERRORS = 2
 
 
 class PilotRound(NamedTuple):
-    """One round, and what it alone cost. One that was not `measured` is a forecast."""
+    """One round, and what it alone cost. One that was not `measured` is a forecast.
+
+    `metric` is the task's own, on the test set.
+    """
 
     quality: float
-    accuracy: float
+    metric: float | None
     paid: float
     link_bytes: float
     seconds: float
@@ -25,13 +30,13 @@ class PilotRound(NamedTuple):
 Curve = Sequence[PilotRound]
 
 
-def curve_of(rows: Sequence[Mapping[str, Any]], limit: int, budget: float) -> Curve:
+def curve_of(rows: Sequence[Mapping[str, Any]], limit: int, budget: float, scale: Scale) -> Curve:
     """Extend a pilot's rounds to the limit, or for as long as the run's budget would last."""
     steps, clock = [], 0.0
     for row in rows:
         step = PilotRound(
             quality=row["quality"],
-            accuracy=row["accuracy"],
+            metric=row["metric"],
             paid=row["paid"],
             link_bytes=row["predicted_link_bytes"],
             seconds=row["clock_seconds"] - clock,
@@ -42,15 +47,24 @@ def curve_of(rows: Sequence[Mapping[str, Any]], limit: int, budget: float) -> Cu
     if len(steps) < LEAST_ROUNDS:
         return steps
     forecast = Forecast.of([step.quality for step in steps])
-    late = zip(*steps[len(steps) // 2 :], strict=True)
-    usual_quality, accuracy, paid, link_bytes, seconds, _ = map(statistics.fmean, late)
+    late = steps[len(steps) // 2 :]
+    paid = statistics.fmean(step.paid for step in late)
+    link_bytes = statistics.fmean(step.link_bytes for step in late)
+    seconds = statistics.fmean(step.seconds for step in late)
+    # How far the test set's metric usually lies from the validation set's.
+    gap = _mean(s.metric - scale.value_of(s.quality) for s in late if s.metric is not None)
     budget -= sum(step.paid for step in steps)
     while len(steps) < limit and budget >= paid:
         budget -= paid
         quality = forecast.quality(len(steps) + 1)
-        tested = min(quality + accuracy - usual_quality, 1.0)
+        tested = None if gap is None else scale.bounded(scale.value_of(quality) + gap)
         steps.append(PilotRound(quality, tested, paid, link_bytes, seconds, measured=False))
     return steps
+
+
+def _mean(values: Iterable[float | None]) -> float | None:
+    known = [value for value in values if value is not None]
+    return statistics.fmean(known) if known else None
 
 
 def up_to(target: float, curve: Curve) -> Curve | None:
@@ -67,28 +81,36 @@ def with_margin(target: float, validation: int) -> float:
 
 
 class Prediction(NamedTuple):
-    """Means over pilots, but for the range. `accuracy` is on the test set, at the target."""
+    """Means over pilots, but for the range. `metric` is on the test set, at the target."""
 
     rounds: float
     rounds_range: tuple[int, int]
     payments: float
     link_bytes: float
     clock_seconds: float
-    accuracy: float
+    metric: float | None
     extrapolated: bool
 
 
 @dataclass(frozen=True)
 class Evidence:
+    """`validation` is that set's size, where the quality is an accuracy. Targets are qualities."""
+
     curves: Sequence[Curve]
-    validation: int
+    validation: int | None
+
+    def with_margin(self, target: float) -> float:
+        """Only an accuracy's standard error is known. Otherwise the pilots' spread stands in."""
+        if self.validation:
+            return with_margin(target, self.validation)
+        return target + (statistics.stdev(self._best_seen()) if len(self.curves) > 1 else 0.0)
 
     def cautious_payments(self, target: float) -> list[float] | None:
         """Return what the middle pilot pays to pass the target by the margin, if all of them do.
 
         One that stalls is no outlier to be outvoted: its seed has let a few owners win every round.
         """
-        higher = with_margin(target, self.validation)
+        higher = self.with_margin(target)
         passed = [run for curve in self.curves if (run := up_to(higher, curve))]
         if len(passed) < len(self.curves):
             return None
@@ -96,11 +118,14 @@ class Evidence:
 
     def quality_seen(self) -> float:
         """Return the mean of the best that each pilot really reached."""
-        return statistics.fmean(max(s.quality for s in own if s.measured) for own in self.curves)
+        return statistics.fmean(self._best_seen())
 
     def best_target(self) -> float:
-        """Return the highest target that is in reach, in whole tenths of a per cent."""
+        """Return the highest target that is in reach, rounded down."""
         top = min(max(step.quality for step in curve) for curve in self.curves)
+        if not self.validation:
+            digits = decimal.Context(prec=4, rounding=decimal.ROUND_DOWN)
+            return float(digits.create_decimal_from_float(max(top - self.with_margin(0.0), 0.0)))
         targets = (tenths / 1000 for tenths in range(1000, -1, -1))
         return next(target for target in targets if with_margin(target, self.validation) <= top)
 
@@ -114,6 +139,9 @@ class Evidence:
             payments=sum(step.paid for run in runs for step in run) / len(runs),
             link_bytes=sum(step.link_bytes for run in runs for step in run) / len(runs),
             clock_seconds=sum(step.seconds for run in runs for step in run) / len(runs),
-            accuracy=statistics.fmean(run[-1].accuracy for run in runs),
+            metric=_mean(run[-1].metric for run in runs),
             extrapolated=not all(run[-1].measured for run in runs),
         )
+
+    def _best_seen(self) -> list[float]:
+        return [max(step.quality for step in own if step.measured) for own in self.curves]

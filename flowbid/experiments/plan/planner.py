@@ -11,9 +11,11 @@ from bidding.reverse.settings import ReverseSettings
 from flowbid.experiments.plan.choices import Choices, choices_for
 from flowbid.experiments.plan.curves import Prediction
 from flowbid.experiments.plan.pilots import Goal, Pilots
+from flowbid.experiments.plan.scale import Scale
 from flowbid.experiments.plan.search import Findings, search
 from flowbid.scenario import loader
 from flowbid.scenario.model import Scenario, resolve
+from flowbid.scenario.targets import require_possible
 from flowbid.sweep import definition
 from flowbid.sweep.grid import as_yaml
 from flowbid.sweep.job import slug, tag
@@ -28,7 +30,10 @@ _SEED_OFFSET = 1000
 
 @dataclass(frozen=True)
 class Request:
-    """`vary` holds the values to choose among, for any of the three keys that a plan chooses."""
+    """`target` is a value of the task's metric.
+
+    `vary` holds the values to choose among, for any of the three keys that a plan chooses.
+    """
 
     scenario: str
     target: float
@@ -45,13 +50,16 @@ class TrainingPlan:
 
     request: Request
     goal: Goal
+    reachable: bool
+    scale: Scale
     findings: Findings
     seeds: Sequence[int]
     folder: Path
 
     @property
-    def reachable(self) -> bool:
-        return self.goal.target == self.request.target
+    def target(self) -> float:
+        """The goal, in the task's metric."""
+        return self.request.target if self.reachable else self.scale.value_of(self.goal.target)
 
     @property
     def prediction(self) -> Prediction:
@@ -91,21 +99,28 @@ def make(request: Request, say: Callable[[str], None] = lambda _: None) -> Train
             "training.trainer: a plan chooses the owners' data and epochs, and this trainer "
             "brings its own; use flowbid sweep"
         )
+    metric = scenario.metric
+    require_possible(metric, request.target, "--target")
     seeds = [(scenario.seed + _SEED_OFFSET + n) % 2**63 for n in range(1 + request.pilots)]
     choices = choices_for(scenario, seeds, request.vary, fixed)
-    goal = _goal(request.target, scenario, choices, fixed)
+    goal = _goal(scenario, choices, fixed)
     base = definition.load(request.scenario, request.overrides)
     name = f"plan-{slug(base.name)}-{tag([loader.dump(scenario), sorted(fixed)])}"
     folder = request.out or Path("runs", name)
-    pilots = Pilots(base, goal, seeds, request.pilot_rounds, folder, say)
-    findings = search(goal.target, choices, pilots)
+    pilots = Pilots(base, goal, metric, seeds, request.pilot_rounds, folder, say)
+    pilots.screen([choices.start])
+    # New pilots refine the target's quality. A search that needed none is the last.
+    while (quality := pilots.scale.quality_of(request.target)) != goal.target:
+        pilots.goal = goal = replace(goal, target=quality)
+        findings = search(goal.target, choices, pilots)
     evidence = findings.evidence[findings.chosen]
-    if evidence.cautious_payments(goal.target) is None:
+    reachable = evidence.cautious_payments(goal.target) is not None
+    if not reachable:
         goal = replace(goal, target=evidence.best_target())
-    return TrainingPlan(request, goal, findings, seeds, folder)
+    return TrainingPlan(request, goal, reachable, pilots.scale, findings, seeds, folder)
 
 
-def _goal(target: float, scenario: Scenario, choices: Choices, fixed: set[str]) -> Goal:
+def _goal(scenario: Scenario, choices: Choices, fixed: set[str]) -> Goal:
     data, market, limit = scenario.data, scenario.market, scenario.training.rounds
     assert isinstance(market, ReverseSettings)
     if limit > MOST_ROUNDS:
@@ -116,7 +131,7 @@ def _goal(target: float, scenario: Scenario, choices: Choices, fixed: set[str]) 
     if data.is_natural:  # a larger set would take examples from the owners
         roomy = data.validation
     return Goal(
-        target,
+        0.0,  # until a pilot has shown what quality the target is
         limit if "training.rounds" in fixed else max(limit, _LIMIT),
         data.validation if "data.validation" in fixed else roomy,
         market.budget if market.budget is not None and market.budget_per == "run" else math.inf,

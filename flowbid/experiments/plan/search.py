@@ -49,7 +49,9 @@ def search(target: float, choices: Choices, trials: Trials) -> Findings:
             continue
         if best in confirmed:
             break
-        known[best] = trials.confirm(best)
+        # Choices that screened exactly alike are one, as sizes are if the mechanism hires everyone.
+        alike = [c for c in known if c not in confirmed and known[c] == known[best]]
+        known |= dict.fromkeys(alike, trials.confirm(best))
         confirmed.append(best)
         if len(confirmed) >= _FINALISTS and any(map(reaches, confirmed)):
             break

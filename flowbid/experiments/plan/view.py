@@ -6,24 +6,29 @@ from typing import Any
 from rich.table import Table
 
 from flowbid.experiments.plan.choices import Choice
+from flowbid.experiments.plan.curves import Prediction
 from flowbid.experiments.plan.planner import TrainingPlan
+from flowbid.results.metrics import spelled, spelled_target
 from flowbid.terminal import tables
 from flowbid_core.units import format_bytes
 
 
 def document(plan: TrainingPlan) -> dict[str, Any]:
-    realised = {"target": plan.goal.target, "settings": plan.settings, "command": plan.command}
+    realised = {"target": plan.target, "settings": plan.settings, "command": plan.command}
     return {
         "target": plan.request.target,
+        "metric": plan.scale.metric.name,
         "reachable": plan.reachable,
-        "best_reachable": None if plan.reachable else plan.goal.target,
-        "plan": _described(plan.findings.chosen) | plan.prediction._asdict() | realised,
+        "best_reachable": None if plan.reachable else plan.target,
+        "plan": _described(plan.findings.chosen) | _predicted(plan, plan.prediction) | realised,
         "tried": list(_tried(plan)),
         "pilots": {"seeds": list(plan.seeds), "folder": str(plan.folder)},
     }
 
 
 def table(plan: TrainingPlan) -> Table:
+    metric = plan.scale.metric
+
     def cells(row: dict[str, Any]) -> Iterator[object]:
         yield from (f"{row['required_samples']:,}", f"{row['shard']:,}", row["epochs"])
         yield row["pilots"]
@@ -34,21 +39,24 @@ def table(plan: TrainingPlan) -> Table:
             yield format_bytes(round(row["link_bytes"]))
             yield f"{row['clock_seconds']:,.1f} s"
         else:
-            yield from (f"tops at {row['best_reachable']:.1%}", None, None, None, None)
+            yield from (f"tops at {spelled(metric, row['best_reachable'])}", None, None, None, None)
 
     columns = "samples|shard|epochs|pilots|rounds|payments|with margin|link bytes|clock"
-    title = f"Predicted for {_percent(plan.request.target)}, best first (* extrapolated)"
+    title = (
+        f"Predicted for {spelled_target(metric, plan.request.target)}, best first (* extrapolated)"
+    )
     return tables.table(title, columns, (list(cells(row)) for row in _tried(plan)))
 
 
 def verdict(plan: TrainingPlan) -> Iterator[str]:
-    choice, predicted, target = plan.findings.chosen, plan.prediction, _percent(plan.goal.target)
+    choice, predicted, metric = plan.findings.chosen, plan.prediction, plan.scale.metric
+    target = spelled_target(metric, plan.target)
     if plan.reachable:
         yield f"The cheapest way found to {target}:"
     else:
         yield (
-            f"{_percent(plan.request.target)} is unreachable in {plan.goal.limit:,} rounds, "
-            f"by these pilots. The best reachable is {target}:"
+            f"{spelled_target(metric, plan.request.target)} is unreachable in "
+            f"{plan.goal.limit:,} rounds, by these pilots. The best reachable is {target}:"
         )
     low, high = predicted.rounds_range
     source = "extrapolated" if predicted.extrapolated else "the pilots took"
@@ -58,12 +66,16 @@ def verdict(plan: TrainingPlan) -> Iterator[str]:
     yield f"  payments  {predicted.payments:,.0f}"
     yield f"  links     {format_bytes(round(predicted.link_bytes))}"
     yield f"  clock     {predicted.clock_seconds:,.1f} s"
-    yield f"  accuracy  {predicted.accuracy:.1%} on the test set"
+    yield f"  {metric.name:9} {spelled(metric, predicted.metric)} on the test set"
+    if not plan.scale.is_accuracy:
+        yield f"  ends at   a quality of {plan.goal.target:.2%}, where the pilots had {target}"
     yield f"\n{plan.command}"
 
 
-def _percent(quality: float) -> str:
-    return f"{100 * quality:.6g}%"
+def _predicted(plan: TrainingPlan, prediction: Prediction) -> dict[str, Any]:
+    figures, metric = prediction._asdict(), plan.scale.metric
+    metrics = {metric.name: figures.pop("metric")}
+    return figures | (metrics if metric.is_accuracy else {}) | {"metrics": metrics}
 
 
 def _described(choice: Choice) -> dict[str, Any]:
@@ -78,12 +90,14 @@ def _described(choice: Choice) -> dict[str, Any]:
 
 def _tried(plan: TrainingPlan) -> Iterator[dict[str, Any]]:
     """Yield the chosen one first, though one that had a single pilot may seem cheaper."""
-    findings, target = plan.findings, plan.request.target
+    findings, target = plan.findings, plan.scale.quality_of(plan.request.target)
     for choice in sorted(findings.evidence, key=lambda choice: choice != findings.chosen):
         evidence = findings.evidence[choice]
         paid = evidence.cautious_payments(target)
         row = _described(choice) | {"pilots": len(evidence.curves), "reachable": bool(paid)}
         if paid:
-            yield row | evidence.predict(target)._asdict() | {"cautious_payments": sum(paid)}
+            yield (
+                row | _predicted(plan, evidence.predict(target)) | {"cautious_payments": sum(paid)}
+            )
         else:
-            yield row | {"best_reachable": evidence.best_target()}
+            yield row | {"best_reachable": plan.scale.value_of(evidence.best_target())}
