@@ -21,7 +21,7 @@ PADDING = -100
 
 class LanguageModel:
     labels: LabelKind = "tokens"
-    metric = Metric("perplexity", better="lower")
+    metric = Metric("perplexity", better="lower", best=1.0)
     default_model = "lstm"
 
     def loss(self, outputs: Any, labels: Tensor) -> Tensor:

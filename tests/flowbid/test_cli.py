@@ -1,5 +1,6 @@
 """What must be instant: the help, `import flowbid`, and Tab in a real bash."""
 
+import importlib.metadata
 import os
 import pty
 import subprocess
@@ -76,3 +77,7 @@ def test_a_file_that_a_plug_in_leaves_open_is_whole(tmp_path):
     changes = "--set=market.strategy=diary.py:Diarist", "--set=training.rounds=1"
     subprocess.run([PROGRAM, "run", "small", "--simulate", *changes], cwd=tmp_path, check=True)
     assert len((tmp_path / "notes.txt").read_text().split()) == 6
+
+
+def test_the_version_is_printed(flowbid):
+    assert flowbid("--version").ok().out == f"flowbid {importlib.metadata.version('flowbid')}\n"

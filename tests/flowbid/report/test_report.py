@@ -76,6 +76,25 @@ def sheet(file):
         return list(csv.DictReader(text))
 
 
+def test_a_metrics_name_stays_text(shared, browser):
+    name = 'a.b\\"</script>=$&'
+    shared.write(
+        "named.py",
+        "from fl_nodes.tasks.classification import Classification\n"
+        "from flowbid_core.events import Metric\n"
+        "class Named(Classification):\n"
+        f"    metric = Metric({name!r}, better='lower')\n"
+        "    def metrics(self, outputs, labels):\n"
+        f"        return super().metrics(outputs, labels) | {{{name!r}: -1234.5}}\n",
+    )
+    run = shared.run("--simulate", *TINY, "training.task=named.py:Named").ok()
+    browser.open(run.folder / "report.html")
+    assert browser.texts("#facts p")[1] == f"-1,234{name}measured"
+    assert name in browser.texts("#figure-test-a-b-script text")
+    assert {row["y"] for row in drawn(browser, "test-a-b-script", "rows")} == {-1234.5}
+    assert len(drawn(browser, "quality", "rows")) == 3
+
+
 def test_a_page_needs_no_other_file_and_shows_each_round(reverse, browser, tmp_path):
     browser.open(page := shutil.copy(reverse.folder / "report.html", tmp_path / "alone.html"))
     assert browser.requests == [page.as_uri()]
