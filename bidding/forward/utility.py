@@ -1,6 +1,6 @@
 """What an owner's training was worth to a consumer, in [0, 1].
 
-Both measures are given `quality`: the validation accuracy of the session's fresh model with the
+Both measures are given `quality`: that of the session's fresh model on the validation set, with the
 average of some owners' first updates applied.
 """
 

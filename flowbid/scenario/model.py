@@ -87,7 +87,7 @@ class Scenario(Section):
         default=None,
         description="Values of the task's metric, on the test set, whose cost the results give. "
         "They end no run. By default, accuracies from 0.5 to 0.95, or round values of another "
-        "metric that the run passes. See docs/cost.md#the-experiment-clock.",
+        "metric that the run passes. See docs/cost.md#targets.",
     )
     timeouts: Timeouts = Field(
         default=Timeouts(), description="A run fails if one of these times is exceeded."

@@ -154,7 +154,7 @@ def test_runs_of_different_metrics_are_compared_each_by_its_own(shared, regressi
 
 
 def gathered(*folders):
-    fields = dict.fromkeys(SweepJob.__dataclass_fields__) | {"seed": 1}
+    fields = dict.fromkeys(SweepJob.__dataclass_fields__) | {"scenario": {"seed": 1}}
     jobs = (SweepJob(**fields | {"labels": {"task": folder.name}}) for folder in folders)
     ended = [EndedRun(job, folder, None) for job, folder in zip(jobs, folders, strict=True)]
     return table.gather(folders[0], ["task"], ended)
@@ -213,13 +213,13 @@ PETS = "name,kind,weight\n" + "".join(
 @pytest.mark.parametrize("backend", [["--simulate"], pytest.param([], marks=pytest.mark.mininet)])
 def test_holdings_has_the_truth_of_every_owner(flowbid, backend):
     flowbid.write("pets.csv", PETS)
+    flowbid.write("shy.py", "class Shy:\n    def bid(self, call, position, context): ...\n")
     run = flowbid.run(
         *backend,
         "--no-report",
         "data={dataset: {use: table, target: kind, owner: name}, path: pets.csv, validation: 6}",
         "population={noisy: {count: 1, noise: 1}, liar: {count: 1, behaviour: "
-        "overstates_data}, away: {count: 1}}",
-        "events=[{round: 1, leave: o3}]",
+        "overstates_data}, shy: {count: 1, strategy: 'shy.py:Shy'}}",
         "training={model: mlp, rounds: 2}",
         "market={mechanism: everyone}",
     ).ok()
@@ -227,7 +227,7 @@ def test_holdings_has_the_truth_of_every_owner(flowbid, backend):
     assert [(row["owner"], row["group"], float(row["label_noise"])) for row in rows] == [
         ("o1", "noisy", 1),
         ("o2", "liar", 0),
-        ("o3", "away", 0),
+        ("o3", "shy", 0),
     ]
     mixes = {row["client"]: json.loads(row["class_mix"]) for row in rows}
     assert mixes == {"'=Ann": {"cat": 1}, "Zoë": {"dog": 1}, "Bo": {"emu": 1}}

@@ -87,7 +87,7 @@ def test_a_metrics_name_stays_text(shared, browser):
         "    def metrics(self, outputs, labels):\n"
         f"        return super().metrics(outputs, labels) | {{{name!r}: -1234.5}}\n",
     )
-    run = shared.run("--simulate", *TINY, "training.task=named.py:Named").ok()
+    run = shared.run("--simulate", *REVERSE, "training.task=named.py:Named").ok()
     browser.open(run.folder / "report.html")
     assert browser.texts("#facts p")[1] == f"-1,234{name}measured"
     assert name in browser.texts("#figure-test-a-b-script text")
