@@ -108,9 +108,11 @@ def test_a_choice_that_was_only_lucky_is_dropped():
 def test_choices_that_make_no_difference_are_confirmed_once():
     class Everyone(Model):
         def confirm(self, choice, luck=0.0):
-            return Evidence([curve(rising(0.7 + luck, 0.2, 40), limit=40)], 5000)
+            ceiling = 0.7 + 3 * luck if choice.epochs == 5 else 0.8
+            return Evidence([curve(rising(ceiling, 0.2, 40), limit=40)], 5000)
 
-    assert len(search(0.72, choices(), Everyone(lucky=lambda choice: True)).confirmed) == 1
+    found = search(0.72, choices(), Everyone(lucky=lambda choice: True))
+    assert [choice.epochs for choice in found.confirmed] == [5, 1]
 
 
 RMSE = Metric("rmse", "lower", best=0.0)
