@@ -19,7 +19,7 @@ from fl_nodes.specs import code_of
 from fl_nodes.training.context import TrainingContext
 from fl_nodes.training.learner import LocalResult
 from flowbid_core import memory, seeds
-from flowbid_core.events import Score, finite
+from flowbid_core.events import OwnerData, Score, finite
 from flowbid_core.messages import GlobalModel, Listing, Task
 from flowbid_core.plugins import PluginSpec
 
@@ -38,6 +38,7 @@ class BaseWorkload(ABC):
     """
 
     bits_per_sample: int
+    class_names: tuple[str, ...] = ()
     trainable: int
     """How many of the weights, from the first on, go through the aggregator."""
 
@@ -130,6 +131,10 @@ class BaseWorkload(ABC):
 
         Nothing is trained, since autograd may refuse to work in a fork once it has been used.
         """
+
+    def owner_data(self, owner: str, group: str) -> OwnerData:
+        """Return what is known of an owner's data, for the record."""
+        return OwnerData(group, self.listing(owner).samples)
 
     @abstractmethod
     def listing(self, owner: str) -> Listing: ...

@@ -18,6 +18,7 @@ from fl_nodes.training.data import PartitionedData
 from fl_nodes.training.learner import Learner, LocalResult, takes_context
 from fl_nodes.training.trainers import TRAINER
 from flowbid_core import seeds
+from flowbid_core.events import OwnerData
 from flowbid_core.messages import Listing, Task
 from flowbid_core.plugins import PluginSpec
 
@@ -41,6 +42,7 @@ class Workload(BaseWorkload):
         self._scorer = self._learner.scorer
         preprocessor = self._learner.preprocessor
         self.data = PartitionedData(dataset, data, seed, owners, holdings or {}, preprocessor)
+        self.class_names = tuple(map(str, dataset.coding.classes))
         self.bits_per_sample = preprocessor.bits_per_sample
         self.trainable = self._architecture.layout.trainable
         self._describe(name_of(training.model), self._architecture.layout.parts, training.epochs)
@@ -58,6 +60,18 @@ class Workload(BaseWorkload):
 
     def listing(self, owner: str) -> Listing:
         return self.data.listing(owner)
+
+    def owner_data(self, owner: str, group: str) -> OwnerData:
+        shard = self.data.shards[owner]
+        classes, counts = self.data.true_classes(owner)
+        return OwnerData(
+            group=group,
+            samples=len(shard.indices),
+            client=shard.client,
+            noise=float(shard.noise),
+            classes=classes,
+            counts=counts,
+        )
 
     def reference_update(self, bid: Bid, round: int, weights: Weights, samples: int) -> Weights:
         """The examples are those of the validation set."""

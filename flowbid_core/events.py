@@ -113,11 +113,11 @@ class OwnerData(Struct, frozen=True):
     """`noise` is the share of wrong labels. `counts` are of the examples truly in `classes`."""
 
     group: str
-    client: str | None
     samples: int
-    noise: float
-    classes: tuple[int, ...]
-    counts: tuple[int, ...]
+    client: str | None = None
+    noise: float | None = None
+    classes: tuple[int, ...] = ()
+    counts: tuple[int, ...] = ()
 
 
 class DataDealt(Event, frozen=True):

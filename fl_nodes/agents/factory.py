@@ -62,7 +62,7 @@ class AgentFactory:
     def agent(self, name: str, saved: bytes | None = None) -> ReconnectingAgent:
         """Return a new agent, which resumes from a `saved` state if there is one."""
         inner = self._owner(name) if name in self._members else self._consumer(name)
-        dealt = functools.partial(data_dealt, self.workload.data, self._members)
+        dealt = functools.partial(data_dealt, self.workload, self._members)
         agent = RecordingAgent(inner, dealt) if name == self.names[0] else ReconnectingAgent(inner)
         self.restore(name, agent, saved)
         return agent

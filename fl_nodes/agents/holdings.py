@@ -2,28 +2,17 @@
 
 from collections.abc import Callable, Iterator, Mapping
 
+from fl_nodes.base_workload import BaseWorkload
 from fl_nodes.population.roster import Member
-from fl_nodes.training.data import PartitionedData
 from flowbid_core.agents import Action, Agent, Input
-from flowbid_core.events import DataDealt, OwnerData
+from flowbid_core.events import DataDealt
 from flowbid_core.notices import Begin
 from flowbid_core.session import ReconnectingAgent
 
 
-def data_dealt(data: PartitionedData, members: Mapping[str, Member]) -> DataDealt:
-    def of(owner: str) -> OwnerData:
-        shard = data.shards[owner]
-        classes, counts = data.true_classes(owner)
-        return OwnerData(
-            group=members[owner].group.label or "",
-            client=shard.client,
-            samples=len(shard.indices),
-            noise=float(shard.noise),
-            classes=classes,
-            counts=counts,
-        )
-
-    return DataDealt(tuple(map(str, data.class_names)), {owner: of(owner) for owner in members})
+def data_dealt(workload: BaseWorkload, members: Mapping[str, Member]) -> DataDealt:
+    owners = {o: workload.owner_data(o, member.group.label or "") for o, member in members.items()}
+    return DataDealt(workload.class_names, owners)
 
 
 class RecordingAgent(ReconnectingAgent):

@@ -28,8 +28,7 @@ class PartitionedData:
     ) -> None:
         validation, self.shards = split(dataset, settings, seed, owners, holdings)
         self._bins = Bins(dataset)
-        self.class_names = dataset.coding.classes
-        self._true_labels = dataset.train.labels if self.class_names else None
+        self._true_labels = dataset.train.labels if dataset.coding.classes else None
         # Only what some owner holds is kept, and that once, however many owners hold it.
         is_held = np.bincount(np.concatenate([s.indices for s in self.shards.values()])) > 0
         self._inputs = dataset.train.read(np.flatnonzero(is_held))

@@ -14,7 +14,7 @@ class HoldingRow(NamedTuple):
     group: str
     client: str | None
     samples: int
-    label_noise: float
+    label_noise: float | None
     class_mix: str | None
 
 

@@ -21,7 +21,7 @@ def test_the_folder_is_whole(run):
     assert {file.name for file in run.folder.iterdir()} == {
         *("scenario.yaml", "events.jsonl", "summary.json", "report.html", "c1.safetensors"),
         *("rounds.csv", "auctions.csv", "owners.csv", "links.csv", "targets.csv", "network.json"),
-        *("incidents.csv", "holdings.csv"),
+        *("incidents.csv", "holdings.csv", "preparation.json"),
     }
     summary, model = run.summary, (run.folder / "c1.safetensors").read_bytes()
     assert (summary["format"], summary["status"], summary["backend"]) == (
