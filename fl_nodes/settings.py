@@ -12,12 +12,13 @@ from fl_nodes.aggregation.aggregators import AGGREGATOR, Combiner
 from fl_nodes.datasets.catalog import DATASET, BuiltIn
 from fl_nodes.datasets.dataset import Dataset
 from fl_nodes.datasets.partition import PARTITION
+from fl_nodes.datasets.torch_datasets import as_dataset
 from fl_nodes.schedules import SCHEDULE
 from fl_nodes.specs import Spec, name_of
 from fl_nodes.tasks.catalog import TASK
 from fl_nodes.tasks.task import LearningTask
 from fl_nodes.training.models import MODEL
-from fl_nodes.training.trainers import TRAINER
+from fl_nodes.training.trainers import TRAINER, default_learning_rate
 from flowbid_core import randomness, seeds
 from flowbid_core.errors import InputError, blamed_on
 from flowbid_core.reading.files import expanded
@@ -109,10 +110,7 @@ class DataSettings(Section):
         with blamed_on("data.dataset", f"load {name}"):
             source = DATASET.create(self.dataset)
             with randomness.seeded(0):  # the data is the same under every seed
-                dataset = source.load(self.path)
-        if not isinstance(dataset, Dataset):
-            raise InputError(f"data.dataset: {name}.load() must return an fl_nodes.Dataset")
-        return dataset
+                return as_dataset(source.load(self.path), name)
 
     def sizes(self, seed: int, owners: Sequence[str]) -> list[int]:
         """Return each owner's samples. A partition with `resize` may change them."""
@@ -156,8 +154,10 @@ class TrainingSettings(Section):
         description="The most samples in a step of an owner's training. An epoch is split evenly "
         "among its steps, since a small last batch would give a noisy step.",
     )
-    learning_rate: PositiveFloat = Field(
-        default=0.1, description="The learning rate of the owners' training."
+    learning_rate: PositiveFloat | None = Field(
+        default=None,
+        description="The learning rate of the owners' training. By default it is the trainer's: "
+        "0.001 for `adam` and `adamw`, and otherwise 0.1.",
     )
     bits: Literal[32, 16, 8] = Field(
         default=32,
@@ -200,6 +200,10 @@ class TrainingSettings(Section):
         """Whether the aggregator must see each owner's update, and not just their sum."""
         return isinstance(AGGREGATOR.create(AGGREGATOR.resolve(self.aggregator)), Combiner)
 
+    @property
+    def rate(self) -> float:
+        return self.learning_rate or default_learning_rate(self.trainer)
+
     def learning_task(self) -> LearningTask:
         return TASK.create(TASK.resolve(self.task))
 
@@ -213,6 +217,7 @@ class TrainingSettings(Section):
             "model": MODEL.resolve_for(model, dataset.shape, dataset.classes),
             "trainer": TRAINER.resolve(self.trainer),
             "schedule": SCHEDULE.resolve(self.schedule),
+            "learning_rate": self.rate,
             "aggregator": AGGREGATOR.resolve(self.aggregator),
         }
         return self.model_copy(update=resolved)

@@ -113,6 +113,24 @@ class NetworkUp(Event, frozen=True):
     controller: str | None = None
 
 
+class OwnerData(Struct, frozen=True):
+    """`noise` is the share of wrong labels. `counts` are of the examples truly in `classes`."""
+
+    group: str
+    samples: int
+    client: str | None = None
+    noise: float | None = None
+    classes: tuple[int, ...] = ()
+    counts: tuple[int, ...] = ()
+
+
+class DataDealt(Event, frozen=True):
+    """What each owner really holds. Its classes are places in `class_names`."""
+
+    class_names: tuple[str, ...]
+    owners: dict[str, OwnerData]
+
+
 class Resumed(Event, frozen=True):
     """The run goes on after this `round`, the last whole one, and `seconds` of wall time."""
 

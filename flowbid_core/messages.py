@@ -111,13 +111,17 @@ class Busy(Message, frozen=True):
 
 
 class Trained(Message, frozen=True, omit_defaults=True):
-    """Winner to consumer: its update's largest changes, and its quality and loss if asked."""
+    """Winner to consumer: its update's largest changes, and its quality and loss if asked.
+
+    With `samples`, the update is weighted by those, and not by the ones that were hired.
+    """
 
     quality: float | None
     peaks: bytes
     download_seconds: float
     training_seconds: float = 0.0
     loss: float | None = None
+    samples: int | None = None
 
 
 class Regroup(Message, frozen=True):

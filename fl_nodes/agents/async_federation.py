@@ -14,9 +14,9 @@ from fl_nodes.agents.scheduler import Scheduler
 from fl_nodes.agents.work import Judge, Work
 from fl_nodes.aggregation.aggregators import Weights
 from fl_nodes.aggregation.mean import Average, KeptApart
+from fl_nodes.base_workload import BaseWorkload
 from fl_nodes.schedules import Progress
 from fl_nodes.settings import TrainingSettings
-from fl_nodes.workload import Workload
 from flowbid_core.agents import Action, Compute, Disconnect, Input, Lost, Received, Send, Woken
 from flowbid_core.events import Incident, ModelAggregated, Score
 from flowbid_core.messages import AUCTIONEER, GlobalModel, Gone, Overlay, Rewire
@@ -31,7 +31,7 @@ class AsyncFederation:
     def __init__(
         self,
         name: str,
-        workload: Workload,
+        workload: BaseWorkload,
         training: TrainingSettings,
         judge: Judge,
         finish: Callable[[], object],
@@ -231,8 +231,9 @@ class AsyncFederation:
         if self._scheduler.concurrency is None:
             for job in [*self._jobs.values(), *self._arrived]:
                 yield from self._stop(job, now)
-        samples = self._judge({job.owner: job.report for job in taken if job.report})
-        peaks = {job.owner: np.frombuffer(job.report.peaks, "<f4") for job in taken if job.report}
+        reports = {job.owner: job.report for job in taken if job.report}
+        samples = {o: reports[o].samples or hired for o, hired in self._judge(reports).items()}
+        peaks = {owner: np.frombuffer(report.peaks, "<f4") for owner, report in reports.items()}
         self.average = KeptApart(self._codec, samples, peaks)
         self.average.updates = {job.owner: job.update for job in taken if job.update is not None}
         yield self._finish

@@ -8,19 +8,23 @@ from typing import Any
 from bidding.costs import draw_costs
 from bidding.market import MarketSettings, OwnerProfile, Seller
 from fl_nodes.agents.behaviour import OwnerBehaviour
+from fl_nodes.agents.holdings import RecordingAgent, data_dealt
 from fl_nodes.agents.owner import Owner
 from fl_nodes.agents.owner_trainer import LocalTrainer, OwnerTrainer
 from fl_nodes.agents.pacing import Pacing
+from fl_nodes.base_workload import BaseWorkload
 from fl_nodes.population import roster
 from fl_nodes.population.groups import Population
 from fl_nodes.settings import DataSettings, TrainingSettings
+from fl_nodes.standalone.checks import is_standalone
+from fl_nodes.standalone.workload import StandaloneWorkload
 from fl_nodes.workload import Workload
 from flowbid_core import state
 from flowbid_core.agents import Agent
 from flowbid_core.errors import InputError
 from flowbid_core.session import ReconnectingAgent
 
-ConsumerClass = Callable[[str, Any, TrainingSettings, Workload, int], Agent]
+ConsumerClass = Callable[[str, Any, TrainingSettings, BaseWorkload, int], Agent]
 """A market's consumer, given its name, the market's settings, and last the number of owners."""
 
 
@@ -47,14 +51,19 @@ class AgentFactory:
         self._seller_class = seller
         self._members = members = roster.enrol(population, data.owners, seed)
         holdings, trainers = roster.holdings(members), roster.trainers(members)
-        self.workload = Workload(seed, data, training, tuple(members), holdings, trainers)
+        self.workload: BaseWorkload
+        if is_standalone(training.trainer):
+            self.workload = StandaloneWorkload(seed, training, tuple(members), trainers)
+        else:
+            self.workload = Workload(seed, data, training, tuple(members), holdings, trainers)
         self.trainer: Callable[[str], OwnerTrainer] = functools.partial(LocalTrainer, self.workload)
         self.names = *market.consumers, *members
 
     def agent(self, name: str, saved: bytes | None = None) -> ReconnectingAgent:
         """Return a new agent, which resumes from a `saved` state if there is one."""
         inner = self._owner(name) if name in self._members else self._consumer(name)
-        agent = ReconnectingAgent(inner)
+        dealt = functools.partial(data_dealt, self.workload, self._members)
+        agent = RecordingAgent(inner, dealt) if name == self.names[0] else ReconnectingAgent(inner)
         self.restore(name, agent, saved)
         return agent
 

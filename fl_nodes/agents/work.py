@@ -38,6 +38,10 @@ def problem_in(report: Trained, codec: Codec) -> str | None:
     if not (peaks.min() >= 0 and peaks.max() < LARGEST):
         return "has weights that are not finite"
     figures = report.download_seconds, report.training_seconds, report.loss or 0
-    if not 0 <= (report.quality or 0) <= 1 or not all(0 <= x < math.inf for x in figures):
+    if not (
+        0 <= (report.quality or 0) <= 1
+        and all(0 <= x < math.inf for x in figures)
+        and (report.samples is None or 1 <= report.samples < 2**31)
+    ):
         return "has figures that cannot be true"
     return None

@@ -25,13 +25,14 @@ _PLUGINS = (
     "model",
     "trainer",
     "aggregator",
+    "schedule",
     "mechanism",
     "strategy",
     "bidders",
 )
 _NAMING_FILES = *_PLUGINS, "use", "apps"
 _OF_GROUPS = (("population", "trace"),)  # with any group's name between
-_PATHS = ("data", "path"), ("dataset", "test_path"), ("", "population")
+_PATHS = ("data", "path"), ("dataset", "test_path"), ("", "population"), ("trainer", "app")
 _NAMES_OR_FOLDERS = ("model", "base"), ("dataset", "tokenizer")
 _FILE = re.compile(r".+\.(py(:\w+)?|gml|graphml)", re.IGNORECASE)
 

@@ -54,7 +54,7 @@ class Recorder:
         opening = _line(started)
         try:
             path = path or folder.new()
-            folder.require_unused(path)
+            folder.require_unused(path, started)
             path.mkdir(parents=True, exist_ok=True)
             (path / folder.EVENTS).touch(exist_ok=False)  # so that two runs cannot share it
             with _undone_on_error(path):
@@ -62,6 +62,9 @@ class Recorder:
                 scenario = loader.dump(experiment.scenario)
                 folder.replace(path / folder.SCENARIO, scenario.encode())
                 folder.replace(path / folder.NETWORK, msgspec.json.encode(experiment.network))
+                if experiment.preparation:
+                    preparation = msgspec.json.encode(experiment.preparation)
+                    folder.replace(path / folder.PREPARATION, msgspec.json.format(preparation))
                 (path / folder.EVENTS).write_bytes(opening)
         except OSError as error:
             raise InputError(f"cannot write {error.filename or path}: {error.strerror}") from None
