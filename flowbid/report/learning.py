@@ -30,7 +30,9 @@ def of_one_model(subject: Subject) -> Iterator[Chart | Table]:
     yield lines(
         f"{shown.slug}-by-clock",
         f"{shown.title} by time",
-        f"The clock adds {subject.source} transfers to modelled training.",
+        "The clock is all the time that passed, with training at its modelled speed."
+        if subject.results.started.real_time
+        else f"The clock adds {subject.source} transfers to modelled training.",
         CLOCK,
         shown.on_test_set,
         {"test set": ((row.clock_seconds, row.metric) for row in rows)},

@@ -102,6 +102,8 @@ def _in_a_line(market: MarketReport, round: Round) -> str:
     words = [f"{sum(len(part.hired) for part in parts):,} winners"]
     if dropped := sum(len(part.dropped) for part in parts):
         words.append(f"{dropped:,} dropped")
+    if late := sum(len(part.hiring.late) for part in parts):
+        words.append(f"{late:,} late")
     if round.session:
         words.insert(0, f"session {round.session.number}{' (warm-up)' if round.warmup else ''}")
     words += market.sum_up(round)

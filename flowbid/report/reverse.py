@@ -2,20 +2,22 @@
 
 from collections.abc import Iterator
 
-from bidding.reverse.events import ModelsJudged
 from flowbid.report import plots
 from flowbid.report.document import Chart, Data, Spec, Table, data
 from flowbid.report.market import MarketReport
 from flowbid.report.plots import GREEN, GREY, ORANGE, RED, Measure, layer, tips
 from flowbid.report.subject import MOST_BIDS, Subject
-from flowbid.results import ConsumerRound, Round
-from flowbid.results.reverse import bid_rows
+from flowbid.results import ConsumerRound, Results, Round
+from flowbid.results.reverse import AuctionRow, bid_rows
 
+_AT_WORK = "at work"
 _COLOURS = {
     "accepted": GREEN,
     "rejected": ORANGE,
     "caught": "#7b4fb5",
     "dropped": RED,
+    "late": "#8c564b",
+    _AT_WORK: "#1f77b4",
     "lost": GREY,
 }
 
@@ -28,7 +30,8 @@ class ReverseReport(MarketReport):
         yield from super().auctions()
 
     def winners(self, part: ConsumerRound) -> dict[str, str]:
-        return _outcomes(part)
+        earlier = dict.fromkeys(part.overlay.routes, _AT_WORK) if part.has_slots else {}
+        return earlier | _fates(self.subject.results, part)
 
     def winner_colours(self, field: str) -> Spec:
         return _colours(self.subject, field, always={"accepted"})
@@ -37,23 +40,36 @@ class ReverseReport(MarketReport):
         return None
 
 
-def _outcomes(part: ConsumerRound) -> dict[str, str]:
-    """Say what came of each winning bid."""
-    return {
-        o.bid.owner: "caught" if o.caught else "accepted" if o.accepted else "rejected"
-        for o in part.events.get(ModelsJudged).outcomes
-    } | dict.fromkeys(part.dropped, "dropped")
+def _fates(results: Results, part: ConsumerRound) -> dict[str, str]:
+    """Say what came of each bid that won in this round, then or later."""
+    return {bid.owner: _fate(bid) for bid in bid_rows(results, part) if bid.won}
+
+
+def _fate(bid: AuctionRow) -> str:
+    if not bid.settled_in:
+        return _AT_WORK
+    if not bid.delivered:
+        return "late" if bid.late else "dropped"
+    return "caught" if bid.caught else "accepted" if bid.accepted else "rejected"
 
 
 def _colours(subject: Subject, field: str, always: set[str]) -> Spec:
     """Colour the outcomes that this run has seen."""
-    seen = {outcome for part in subject.results.parts for outcome in _outcomes(part).values()}
+    results = subject.results
+    seen = {
+        fate
+        for round in subject.stops
+        for part in round.parts.values()
+        for fate in _fates(results, part).values()
+    }
+    if any(part.has_slots for part in results.parts):
+        seen.add(_AT_WORK)
     shown = [outcome for outcome in _COLOURS if outcome in seen | always]
     return plots.colours(field, shown, [_COLOURS[outcome] for outcome in shown])
 
 
 def _bids(subject: Subject) -> Chart:
-    frames = {round.number: {"rows": _bid_rows(round)} for round in subject.stops}
+    frames = {round.number: {"rows": _bid_rows(subject.results, round)} for round in subject.stops}
     rank = plots.count("Bids, winners first, then by score", zero=False)
     most = max(part.hiring.bids or 0 for part in subject.results.parts)
     place = {
@@ -67,7 +83,7 @@ def _bids(subject: Subject) -> Chart:
             quality=plots.share("Quality"),
         ),
     }
-    books = (settled for round in subject.stops for settled in round.owners)
+    books = (settled for round in subject.results.rounds for settled in round.owners)
     highest = max((max(own.price or 0, own.payment) for own in books), default=1)
     bid = Measure("Bid (dot) and payment (bar)").on("bid", domain=[0, highest], nice=True)
     colour = _colours(subject, "fate", always={"accepted", "lost"})
@@ -92,10 +108,10 @@ def _bids(subject: Subject) -> Chart:
     return Chart("bids", "The round's auction", caption, spec, {}, frames, span=2)
 
 
-def _bid_rows(round: Round) -> Data:
+def _bid_rows(results: Results, round: Round) -> Data:
     (part,) = round.parts.values()
-    known = _outcomes(part)
-    bids = sorted(bid_rows(part), key=lambda b: (b.owner not in known, -(b.score or 0)))
+    known = _fates(results, part)
+    bids = sorted(bid_rows(results, part), key=lambda b: (b.owner not in known, -(b.score or 0)))
     ranked = list(enumerate(bids, start=1))
     won, lost = ranked[: len(known)], ranked[len(known) :]
     rows = (

@@ -55,6 +55,10 @@ class RoundRow(NamedTuple):
     modelled_compute_seconds: float
     clock_seconds: float
     wall_seconds: float
+    late: int
+    staleness: float | None
+    wasted_compute_seconds: float
+    wasted_paid: float
 
 
 class OwnerRow(NamedTuple):
@@ -124,6 +128,10 @@ def round_rows(results: Results) -> Iterator[RoundRow]:
                 modelled_compute_seconds=part.compute_seconds,
                 clock_seconds=part.clock,
                 wall_seconds=round.wall_seconds,
+                late=len(part.hiring.late),
+                staleness=part.hiring.staleness,
+                wasted_compute_seconds=sum((b.compute_seconds for b in part.wasted), 0.0),
+                wasted_paid=sum((books.payment for books in part.wasted), 0.0),
             )
 
 
@@ -179,6 +187,7 @@ def summary(results: Results) -> dict[str, object]:
     parts, ended, network = results.parts, results.ended, results.network
     link_bytes = sum(part.measured_link_bytes for part in parts)
     metric = results.started.metric
+    wasted = [books for part in parts for books in part.wasted]
     entries = (sum(s.overlay.flow_entries for s in r.parts.values()) for r in results.rounds)
     return {
         "format": FORMAT,
@@ -191,6 +200,12 @@ def summary(results: Results) -> dict[str, object]:
         "consumers": {name: _consumer(results, name) for name in results.started.consumers},
         "market": welfare.of_market(results),
         "groups": welfare.of_groups(results),
+        "wasted": {
+            "jobs": len(wasted),
+            "compute_seconds": sum((books.compute_seconds for books in wasted), 0.0),
+            "joules": sum((books.joules for books in wasted), 0.0),
+            "paid": sum((books.payment for books in wasted), 0.0),
+        },
         "incidents": Counter(incident.kind for incident in results.incidents),
         "overlay": {
             "measured": results.measured,

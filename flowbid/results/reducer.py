@@ -164,4 +164,5 @@ class Results:
             winners=[self._owners[owner] for owner in booked.payments if owner in self._owners],
             clock_before=0.0 if fresh_model else self.rounds[-1].parts[consumer].clock,
             disturbed=any(i.kind not in ("leave", "join", "returned") for i in self._incidents),
+            quorate=all((i.kind, i.subject) != ("no_quorum", consumer) for i in self._incidents),
         )

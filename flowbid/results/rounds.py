@@ -24,7 +24,8 @@ EMULATOR_LIMITS = "cpu", "cpu or loss"
 class Hiring:
     """A market's account of one consumer's round. What it has no use for stays None.
 
-    `caught` has the lie of each winner that was caught. `given_up` ends the run.
+    `caught` has the lie of each winner that was caught. `given_up` ends the run. The `late` were
+    stopped at work, and `staleness` is the mean of the updates that were delivered.
     """
 
     accepted: int
@@ -34,6 +35,9 @@ class Hiring:
     expected_rounds: int | None = None
     caught: Mapping[str, str] = field(default_factory=dict)
     given_up: bool = False
+    rejected: Collection[str] = ()
+    late: Collection[str] = ()
+    staleness: float | None = None
 
 
 @dataclass(frozen=True)
@@ -83,6 +87,7 @@ class ConsumerRound:
     winners: list[OwnerSettled]
     clock_before: float
     disturbed: bool
+    quorate: bool
 
     @property
     def hired(self) -> list[str]:
@@ -90,14 +95,24 @@ class ConsumerRound:
 
     @property
     def dropped(self) -> list[str]:
-        """The winners that did not deliver."""
-        delivered = set(self.model.delivered)
-        return [owner for owner in self.hired if owner not in delivered]
+        """The winners that did not deliver, though they were waited for."""
+        others = {*self.model.delivered, *self.hiring.late}
+        return [owner for owner in self.hired if owner not in others]
+
+    @property
+    def wasted(self) -> list[OwnerSettled]:
+        """The accounts of the work that did not reach the model."""
+        used = set(self.model.delivered).difference(self.hiring.rejected) if self.quorate else ()
+        return [books for books in self.winners if books.owner not in used]
+
+    @property
+    def has_slots(self) -> bool:
+        return any(install.cause == "slot" for install in self.installs)
 
     @property
     def overlay(self) -> OverlayInstalled:
         """The last one, or where slots changed it, all who were ever in it at its largest."""
-        if not any(install.cause == "slot" for install in self.installs):
+        if not self.has_slots:
             return self.installs[-1]
         return replace(
             self.installs[-1],

@@ -16,13 +16,8 @@ def lines(results: Results) -> Iterator[str]:
 
 def reason(results: Results, consumer: str) -> str | None:
     rounds = results.scored
-    short = {
-        round.number
-        for round in rounds
-        if any((i.kind, i.subject) == ("no_quorum", consumer) for i in round.incidents)
-    }
     parts = [round.parts[consumer] for round in rounds]
-    if not rounds or any(r.parts[consumer].accepted for r in rounds if r.number not in short):
+    if not rounds or any(part.accepted and part.quorate for part in parts):
         return None
     if any(part.hired for part in parts):
         return _none_accepted(results, parts)
@@ -36,6 +31,7 @@ def _none_accepted(results: Results, parts: list[ConsumerRound]) -> str:
         f"dropped, as {i.detail}" for i in incidents if i.kind == "dropped" and i.subject in hired
     )
     outcomes.update(f"caught on {lie}" for part in parts for lie in part.hiring.caught.values())
+    outcomes["late"] = sum(len(part.hiring.late) for part in parts)
     outcomes["accepted, but too few for training.quorum"] = sum(part.accepted for part in parts)
     told = "; ".join(f"{count:,} {fate}" for fate, count in (+outcomes).most_common())
     hint = "; if training diverged, lower training.learning_rate" if _NOT_FINITE in told else ""

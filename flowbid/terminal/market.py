@@ -38,6 +38,9 @@ class MarketTerminal:
 
     def on_round(self, round: Round) -> Iterator[str]:
         for part in round.parts.values():
+            if slots := [install for install in part.installs if install.cause == "slot"]:
+                added, removed = sum(i.added for i in slots), sum(i.removed for i in slots)
+                yield f"  slots     {added} rules added and {removed} removed"
             yield from _training(part, self.results)
 
     def totals(self) -> list[Table]:

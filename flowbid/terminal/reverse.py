@@ -28,10 +28,14 @@ class ReverseTerminal(MarketTerminal):
         required = part.events.get(AuctionCleared).required_samples
         if part.booked.budget_spent:
             yield "  budget    what is left hires nobody, so the run ends"
-        elif held < required:
+        elif held < required and not part.has_slots:
             yield f"  short     the winners held {held:,} of {required:,} samples"
         if caught := [f"{owner} ({lie})" for owner, lie in part.hiring.caught.items()]:
             yield f"  caught    {_first_of(caught, ', ')}"
+        if late := list(part.hiring.late):
+            yield f"  late      {_first_of(late, ' ')}"
+        if part.hiring.staleness:
+            yield f"  stale     by {part.hiring.staleness:.1f} versions on average"
         yield from super().on_round(round)
         yield from (f"  target    {news}" for news in self._of_target(part))
 
@@ -40,7 +44,10 @@ class ReverseTerminal(MarketTerminal):
         part = self.results.parts[-1]
         cleared = part.events.get(AuctionCleared)
         rank = {owner: place for place, owner in enumerate(cleared.winners)}
-        bids = sorted(bid_rows(part), key=lambda b: (rank.get(b.owner, len(rank)), -(b.score or 0)))
+        bids = sorted(
+            bid_rows(self.results, part),
+            key=lambda b: (rank.get(b.owner, len(rank)), -(b.score or 0)),
+        )
         rows = (
             (
                 bid.owner,
@@ -87,6 +94,10 @@ def _first_of(names: Sequence[str], between: str) -> str:
 
 
 def _result(bid: AuctionRow) -> str:
+    if bid.won and not bid.settled_in:
+        return "won, at work"
+    if bid.late:
+        return "won, late"
     if bid.won and not bid.delivered:
         return "won, dropped"
     return f"won, caught ({bid.caught})" if bid.caught else _RESULTS[bid.accepted]

@@ -102,6 +102,8 @@ def totals(results: Results) -> Table:
     market = welfare.of_market(results)
     owners = {books.owner for round in results.rounds for books in round.owners}
     dropped = sum(len(part.dropped) for part in parts)
+    late = sum(len(part.hiring.late) for part in parts)
+    clock = "all time that passed" if last.real_time else "that, and modelled training"
     metric = results.started.metric
     rows = [
         ("rounds", len(parts), ""),
@@ -113,6 +115,7 @@ def totals(results: Results) -> Table:
         ("owners hired", f"{len(set(wins))} of {len(owners.union(wins))}", ""),
         ("models accepted", f"{sum(part.accepted for part in parts)} of {len(wins)}", ""),
         *([("winners dropped", dropped, "see incidents.csv")] if dropped else []),
+        *([("winners late", late, "stopped at work")] if late else []),
         ("paid", f"{sum(part.paid for part in parts):,.1f}", ""),
         ("social welfare", f"{market['social_welfare']:,.1f}", "modelled"),
         ("fairness of pay", figure(market["fairness_of_pay"], ".2f"), "Jain's index"),
@@ -128,7 +131,7 @@ def totals(results: Results) -> Table:
         ),
         ("CPU time", f"{sum(part.cpu_seconds for part in parts):.1f} s", "measured"),
         ("energy", f"{sum(part.joules for part in parts):.1f} J", "modelled"),
-        ("experiment clock", f"{last.clock:.1f} s", "that, and modelled training"),
+        ("experiment clock", f"{last.clock:.1f} s", clock),
     ]
     return table("", f"{last.consumer}|total|source", rows, f"{last.consumer}|source")
 

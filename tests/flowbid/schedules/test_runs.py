@@ -45,6 +45,9 @@ def test_first_k_takes_the_fastest_and_pays_the_late_their_share(run, simulate):
     for bid in done.rows("auctions"):
         share = 0.25 if bid["owner"] == "o3" else 1
         assert float(bid["payment"]) == pytest.approx(share * float(bid["price"]))
+    assert [(row["late"], row["dropped"]) for row in done.rows("rounds")] == [("1", "0")] * 2
+    wasted = done.summary["wasted"]
+    assert (wasted["jobs"], wasted["compute_seconds"]) == (2, pytest.approx(20))
     assert not done.rows("incidents")
     assert not done.events("Refused")
 
@@ -58,6 +61,9 @@ def test_under_fedbuff_a_slow_owner_works_on_and_its_update_is_stale(run):
     ]
     price = done.events("AuctionCleared")[0]["bids"][2]["price"]
     assert done.events("PaymentsBooked")[2]["payments"]["o3"] == pytest.approx(price / 3**0.5)
+    (slow,) = (bid for bid in done.rows("auctions") if bid["owner"] == "o3")
+    assert (slow["round"], slow["settled_in"], slow["staleness"]) == ("1", "3", "2")
+    assert float(slow["payment"]) == pytest.approx(price / 3**0.5)
     assert [len(event["bids"]) for event in done.events("AuctionCleared")] == [3, 2, 2]
     assert 0.65 < float(done.rows("rounds")[-1]["clock_seconds"]) < 0.75
 
@@ -85,7 +91,10 @@ def test_fedbuff_with_a_buffer_as_large_as_its_concurrency_agrees_with_sync(run)
 
 
 def test_a_resumed_run_pays_those_that_were_at_work_as_late(run, flowbid):
-    stopped = run(THREE, FEDBUFF, "training.rounds=3", "--cli", typed="step\nflows\nexit\n").ok()
+    stopped = run(
+        THREE, FEDBUFF, "training.rounds=3", "--cli", typed="step\nflows\nauction\nexit\n"
+    ).ok()
+    assert "won, at work" in stopped.out
     assert "from c1 to o3" in stopped.out
     assert "from c1 to o1" not in stopped.out
     resumed = flowbid("run", "--resume", stopped.folder, out=stopped.folder).ok()
