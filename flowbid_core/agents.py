@@ -85,7 +85,7 @@ class Wake:
 
 @dataclass(frozen=True)
 class Disconnect:
-    """Close the connections with `peer`, which the next overlay may no longer carry."""
+    """Close the connections with `peer`. What is still on its way, to or from it, is given up."""
 
     peer: str
 

@@ -65,7 +65,15 @@ class Programmed(_Signal, frozen=True):
 
 
 class Opened(_Signal, frozen=True):
-    """From the auctioneer: every host has joined."""
+    """From the auctioneer: every host has joined. The network's clock is 0 at its time `up_at`."""
+
+    up_at: float = 0.0
+
+
+class Idle(_Signal, frozen=True):
+    """From the controller: the round begins only after so long, when an owner is back online."""
+
+    seconds: float
 
 
 class Connected(_Signal, frozen=True):
@@ -115,4 +123,4 @@ class Failed(_Signal, frozen=True):
 Order = Begin | ListFlows | Amend | HandOver
 Milestone = Listening | Programmed | Opened | Connected | Counted | Flows | HandedOver
 """What a backend waits for."""
-Notice = Event | Milestone | ModelFile | Checkpoint | Computing | Failed
+Notice = Event | Milestone | ModelFile | Checkpoint | Computing | Idle | Failed

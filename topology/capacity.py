@@ -56,9 +56,18 @@ class Capacity:
             bits -= (bandwidth - rate) * (until - since)
         return end
 
+    def share_left(self, hop: Hop, span: tuple[float, float], now: float) -> float:
+        """Return how much is still to leave of a message that holds a link for `span`."""
+        start, end = span
+        if not start < now < end:
+            return float(now < end)
+        if trace := self._network.trace_of(hop):
+            start, now, end = map(trace.bits_by, (start, now, end))
+        return (end - now) / (end - start)
+
     def latest_finish(self, hop: Hop, start: float, bits: float) -> float:
-        """The same, if every stream is at its peak."""
-        if hop not in self._streams:
-            return self.finish(hop, start, bits)
+        """The same, if every stream is at its peak, and a trace at its worst."""
+        if trace := self._network.trace_of(hop):
+            return start + trace.longest(bits)
         bandwidth = self._links[hop[0]][hop[1]].bandwidth or math.inf
-        return start + bits / (bandwidth - sum(s.high for s in self._streams[hop]))
+        return start + bits / (bandwidth - sum(s.high for s in self._streams.get(hop, ())))

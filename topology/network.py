@@ -10,6 +10,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from flowbid_core import seeds
+from topology.availability import Availability
 from topology.trace import Trace
 
 SUBNET = IPv4Network("10.0.0.0/8")
@@ -31,13 +32,16 @@ class Switch(Struct, frozen=True):
 class Host(Struct, frozen=True):
     """`cpu` is the most that the host may use, in cores (None: unlimited).
 
-    `trace` is the place in `Network.traces` of the one that its link follows, both ways.
+    A device has an `own_link` if the population gives it a bandwidth or a trace, which holds both
+    ways. `trace` and `online` are places in the network's `traces` and `availabilities`.
     """
 
     switch: str
     number: int
     cpu: float | None = None
+    own_link: bool = False
     trace: int | None = None
+    online: int | None = None
 
     @property
     def ip(self) -> str:
@@ -100,11 +104,12 @@ class Network(Struct, frozen=True, dict=True):
     notes: tuple[str, ...] = ()  # where this differs from its source, which a run must say
     edge: tuple[str, ...] = ()  # the switches that the topology means for owners, if not all
     traces: tuple[Trace, ...] = ()
+    availabilities: tuple[Availability, ...] = ()
 
     @property
     def varies(self) -> bool:
         """Whether it matters to any owner what time it is."""
-        return bool(self.traces)
+        return bool(self.traces or self.availabilities)
 
     @functools.cached_property
     def neighbours(self) -> dict[str, dict[str, Conditions]]:
@@ -129,6 +134,10 @@ class Network(Struct, frozen=True, dict=True):
     @functools.cached_property
     def addresses(self) -> dict[str, str]:
         return {name: host.ip for name, host in self.hosts.items()}
+
+    def is_own_link(self, hop: Hop) -> bool:
+        host = self.hosts.get(hop[0]) or self.hosts.get(hop[1])
+        return host is not None and host.own_link
 
     def trace_of(self, hop: Hop) -> Trace | None:
         """Return the rate over time of a link that follows a trace, held to its bandwidth."""

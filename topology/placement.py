@@ -8,7 +8,7 @@ from flowbid_core.errors import InputError, suggest
 from flowbid_core.messages import AUCTIONEER
 from topology import catalog
 from topology.conditions import build_links
-from topology.devices import Device, draw_traces
+from topology.devices import Device, Devices
 from topology.graph import Graph, Place
 from topology.network import Host, Network
 from topology.settings import Layout
@@ -47,12 +47,7 @@ def place(
         AUCTIONEER: graph.find(settings.auctioneer_at or hubs[0], "network.auctioneer_at"),
     }
 
-    devices = devices or {}
-    traced = draw_traces(devices, seed)
-    traces = {id(trace): trace for trace in traced.values()}
-    positions = {key: position for position, key in enumerate(traces)}
-    own = {name: device.layer(traced.get(name)) for name, device in devices.items()}
-
+    own = Devices(devices or {}, seed)
     hosts = {}
     for number, name in enumerate(consumers, _FIRST_CONSUMER):
         hosts[name] = Host(places[name].switch, number, settings.cpu.consumers or places[name].cpu)
@@ -60,10 +55,10 @@ def place(
         cpu = places[name].cpu
         if settings.cpu.owners:
             cpu = round(seeds.stream(seed, "cpu", name).uniform(*settings.cpu.owners), 4)
-        hosts[name] = Host(places[name].switch, number, cpu, positions.get(id(traced.get(name))))
+        hosts[name] = own.host(name, Host(places[name].switch, number, cpu))
     hosts[AUCTIONEER] = Host(places[AUCTIONEER].switch, _AUCTIONEER_NUMBER)
 
-    links, notes = build_links(settings, graph, places, own)
+    links, notes = build_links(settings, graph, places, own.layers)
     edge = tuple(dict.fromkeys(place.switch for place in graph.edge.values()))
     network = Network(
         name=graph.name,
@@ -74,7 +69,8 @@ def place(
         owners=tuple(owners),
         notes=graph.notes + notes,
         edge=edge,
-        traces=tuple(traces.values()),
+        traces=tuple(own.traces.values),
+        availabilities=tuple(own.online.values),
     )
     return add_streams(network, graph, settings.background, seed)
 

@@ -36,6 +36,10 @@ class Trace(Struct, frozen=True, dict=True):
     def _capped(self) -> dict[float, Self]:
         return {}
 
+    @functools.cached_property
+    def _longest(self) -> dict[float, float]:
+        return {}
+
     def under(self, ceiling: float | None) -> Self:
         """Return this trace on a link that is never faster than `ceiling`."""
         if ceiling is None or ceiling >= self.peak:
@@ -47,10 +51,6 @@ class Trace(Struct, frozen=True, dict=True):
 
     def rate_at(self, seconds: float) -> float:
         return self.rates[self._step(seconds % self.period)]
-
-    def next_change(self, seconds: float) -> float:
-        within = seconds % self.period
-        return seconds - within + self.times[self._step(within) + 1]
 
     def bits_by(self, seconds: float) -> float:
         """Return what the link can have carried since time 0."""
@@ -70,6 +70,13 @@ class Trace(Struct, frozen=True, dict=True):
         step = bisect.bisect_left(self._bits, rest) - 1
         within = self.times[step] + (rest - self._bits[step]) / self.rates[step]
         return max(start, turns * self.period + within)
+
+    def longest(self, bits: float) -> float:
+        """Return a time within which `bits` leave, whenever they begin."""
+        if bits not in self._longest:
+            steps = itertools.pairwise(self.times)
+            self._longest[bits] = max(self.finish(end, bits) - start for start, end in steps)
+        return self._longest[bits]
 
     def _step(self, within: float) -> int:
         return min(bisect.bisect_right(self.times, within), len(self.rates)) - 1

@@ -15,8 +15,8 @@ from topology.routes import Route
 MTU = 1500
 _JUMBO = 9000
 FRAME_BYTES = MTU + 14
-_HEADERS = 66  # Ethernet, IPv4, and TCP with timestamps
-_SEGMENT = FRAME_BYTES - _HEADERS
+HEADERS = 66  # Ethernet, IPv4, and TCP with timestamps
+_SEGMENT = FRAME_BYTES - HEADERS
 _FIRST_WINDOW = 10 * _SEGMENT
 _OFFLOADED_FRAMES = 44
 _SEGMENT_SECONDS = 0.006  # the longest that one offloaded segment may hold a link
@@ -31,7 +31,12 @@ def frames_per_segment(network: Network) -> int:
     if any(way.loss for way in ways):
         return 1  # so that it is frames that are lost
     slowest = min((way.bandwidth or math.inf for way in ways), default=math.inf)
-    return max(int(min(slowest / 8 * _SEGMENT_SECONDS / FRAME_BYTES, _OFFLOADED_FRAMES)), 2)
+    return frames_at(slowest)
+
+
+def frames_at(rate: float) -> int:
+    """Return how many frames one segment may stand for on a link of this many bits a second."""
+    return max(int(min(rate / 8 * _SEGMENT_SECONDS / FRAME_BYTES, _OFFLOADED_FRAMES)), 2)
 
 
 def piece_bytes(network: Network) -> int:
@@ -46,13 +51,13 @@ def multicast_mtu(network: Network) -> int:
 
 def counted_bytes(payload: float, frames: int) -> tuple[int, int]:
     """Return what a TCP message adds to a link's counters, and what its acknowledgements add."""
-    headers = _HEADERS * math.ceil(payload / (frames * _SEGMENT))
+    headers = HEADERS * math.ceil(payload / (frames * _SEGMENT))
     return round(payload) + headers, headers
 
 
 def framed_bytes(payload: float) -> float:
     """Return what a TCP message holds a link for, since shaping charges for every frame."""
-    return payload + _HEADERS * math.ceil(payload / _SEGMENT)
+    return payload + HEADERS * math.ceil(payload / _SEGMENT)
 
 
 def payload_rate(bandwidth: float) -> float:

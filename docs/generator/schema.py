@@ -16,7 +16,7 @@ from flowbid.scenario.json_schema import Schema
 from flowbid_core import units
 from flowbid_core.settings import Section
 from topology.catalog import as_spec
-from topology.devices import parse_own_bandwidth
+from topology.devices import parse_online, parse_own_bandwidth
 from topology.link_settings import Changes, check_ends, parse_delay
 from topology.settings import parse_rate
 
@@ -66,6 +66,7 @@ _DURATION = _amount("duration", r"[HhMmSsUuµμ]\D*", "10ms", _ZERO)
 _WRITTEN: dict[object, Schema] = {
     units.parse_bandwidth: _either(_RATE, _words("unlimited"), title="bandwidth"),
     parse_own_bandwidth: _either(_RATE, _words("unlimited"), title="bandwidth"),
+    parse_online: {"title": "share, path", "type": ["number", "string"]},
     units.parse_duration: _DURATION,
     units.parse_loss: _amount("loss", "%?", "1%", _ZERO | {"maximum": 1}),
     parse_rate: _RATE,

@@ -77,6 +77,11 @@ class AsyncFederation:
     def progress(self, round: int) -> Progress:
         return Progress(round, working=len(self._jobs), arrived=len(self._arrived))
 
+    def start_clock(self, now: float) -> None:
+        """Have the first round count its auction too, and any wait for an owner to be online."""
+        if self._summed_at is None:
+            self._summed_at = now
+
     def start(
         self, weights: Weights, winners: Collection[str], apart: bool, now: float
     ) -> Iterator[Action]:

@@ -132,6 +132,11 @@ class Federation:
     def progress(self, round: int) -> Progress:
         return Progress(round, working=0, arrived=0)
 
+    def start_clock(self, now: float) -> None:
+        """Have the first round count its auction too, and any wait for an owner to be online."""
+        if self._summed_at is None:
+            self._summed_at = now
+
     def start(
         self, weights: Weights, winners: Collection[str], apart: bool, now: float
     ) -> Iterator[Action]:

@@ -20,7 +20,7 @@ from fl_nodes.training.trainers import TRAINER
 from flowbid_core.plugins import PluginSpec
 from flowbid_core.settings import Label, Section, Several, Span
 from flowbid_core.units import Duration
-from topology.devices import OwnBandwidth
+from topology.devices import Online, OwnBandwidth
 
 MOST_OWNERS = 60_000
 
@@ -76,6 +76,16 @@ class Group(Section):
         description="A file of rows `seconds Mbit/s` that the owner's link follows, or a folder "
         "from which each owner draws one. See docs/devices.md#traces.",
     )
+    online: Online | None = Field(
+        default=None,
+        description="The share of time in which the owner is online, or a file of rows `start end` "
+        "in seconds, or a folder of such files. By default, always. See docs/devices.md#online.",
+    )
+    spell: Annotated[Duration, Field(ge=0.1)] | None = Field(
+        default=None,
+        description="With a share as `online`: how long the owner stays online at a time, on "
+        "average. By default, 5min.",
+    )
     strategy: PluginSpec | None = Field(
         default=None,
         examples=list(STRATEGY.builtins),
@@ -101,6 +111,8 @@ class Group(Section):
             raise ValueError("spending buys a speed, so give one or the other")
         if self.exaggeration and not self.behaviour.startswith("overstates"):
             raise ValueError(f"exaggeration does not apply to the behaviour {self.behaviour}")
+        if self.spell and not isinstance(self.online, float):
+            raise ValueError("spell applies only where online is a share of time, such as 80%")
         return self
 
     @model_serializer(mode="wrap")

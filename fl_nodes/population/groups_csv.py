@@ -10,6 +10,7 @@ from flowbid_core.reading.files import expanded
 from flowbid_core.reading.sheets import Form, read_sheet
 from flowbid_core.reading.spelling import fold, printable
 from flowbid_core.settings import validate
+from topology.devices import names_file
 
 _KEYS = {key: key for key in Group.model_fields} | {
     "group": "label",
@@ -47,8 +48,9 @@ def read_groups(path: Path) -> Groups:
     groups = {}
     for row, line in enumerate(sheet.lines.tolist()):
         given = {key: cells[row] for key, cells in columns.items() if cells[row]}
-        if "trace" in given:
-            given["trace"] = str(path.parent / expanded(given["trace"]))
+        for key in given:
+            if names_file(key, given[key]):
+                given[key] = str(path.parent / expanded(given[key]))
         for key in "strategy", "trainer":
             if IN_FILE.fullmatch(given.get(key, "")):
                 given[key] = str(path.parent / expanded(given[key]))

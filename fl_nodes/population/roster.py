@@ -18,7 +18,7 @@ from flowbid_core import seeds
 from flowbid_core.errors import InputError
 from flowbid_core.plugins import PluginSpec
 from flowbid_core.reading.spelling import printable
-from topology.devices import Device
+from topology.devices import SPELL, Device
 
 _EXAGGERATION = 3.0
 
@@ -70,6 +70,10 @@ def _resolve(name: str, group: Group, market: MarketSettings, where: str) -> Gro
             f"{where}: in a {market.kind} market owners report no quality to overstate"
         )
     written: dict[str, object] = {"label": group.label or printable(name)}
+    if isinstance(group.online, Path):
+        written["online"] = Path(os.path.abspath(group.online))
+    elif group.online:
+        written["spell"] = group.spell or SPELL
     if group.trace:
         written["trace"] = Path(os.path.abspath(group.trace))
     if group.strategy is not None:
@@ -112,4 +116,6 @@ def places(members: Mapping[str, Member]) -> dict[str, str]:
 
 def devices(members: Mapping[str, Member]) -> dict[str, Device]:
     groups = {name: member.group for name, member in members.items()}
-    return {name: Device(g.bandwidth, g.delay, g.trace) for name, g in groups.items()}
+    return {
+        name: Device(g.bandwidth, g.delay, g.trace, g.online, g.spell) for name, g in groups.items()
+    }

@@ -11,6 +11,7 @@ from typing import Any
 from flowbid_core.errors import InputError
 from flowbid_core.imports import code_files
 from flowbid_core.plugins import IN_FILE
+from flowbid_core.reading.files import files_at
 
 
 def flatten(values: Mapping[str, object], prefix: str = "") -> Iterator[tuple[str, object]]:
@@ -38,7 +39,7 @@ def path_in(text: str) -> str:
 
 def find(values: object, others: Iterable[Path]) -> dict[str, str]:
     """Return the digest of each file that a scenario names, of `others`, and of their imports."""
-    named = list(others)
+    named = [file for other in others for file in files_at(other)]
 
     def note(text: str) -> str:
         path = Path(path_in(text))
@@ -47,7 +48,7 @@ def find(values: object, others: Iterable[Path]) -> dict[str, str]:
         return text
 
     map_texts(values, note)
-    files = (Path(os.path.abspath(own)) for own in named)
+    files = (Path(os.path.abspath(own)) for own in dict.fromkeys(named))
     parts = (code_files(file) if file.suffix.lower() == ".py" else [file] for file in files)
     return {str(path): digest(path) for path in itertools.chain.from_iterable(parts)}
 

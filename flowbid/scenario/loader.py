@@ -14,6 +14,7 @@ from flowbid_core.errors import InputError, suggest
 from flowbid_core.reading.files import expanded, read_bytes
 from flowbid_core.reading.spelling import respell
 from flowbid_core.settings import validate
+from topology.devices import names_file
 
 BUILT_IN = {file.stem: file for file in sorted(Path(__file__).parents[1].glob("scenarios/*.yaml"))}
 _MOST_MIB = 32
@@ -30,7 +31,6 @@ _PLUGINS = (
     "bidders",
 )
 _NAMING_FILES = *_PLUGINS, "use", "apps"
-_OF_GROUPS = (("population", "trace"),)  # with any group's name between
 _PATHS = ("data", "path"), ("dataset", "test_path"), ("", "population")
 _NAMES_OR_FOLDERS = ("model", "base"), ("dataset", "tokenizer")
 _FILE = re.compile(r".+\.(py(:\w+)?|gml|graphml)", re.IGNORECASE)
@@ -75,7 +75,7 @@ def with_paths_from(value: Any, folder: Path, *keys: object) -> Any:
         return {name: with_paths_from(own, folder, *keys, name) for name, own in value.items()}
     if isinstance(value, list):
         return [with_paths_from(item, folder, *keys) for item in value]
-    if isinstance(value, str) and keys[::2] in _OF_GROUPS:
+    if isinstance(value, str) and keys[:-2] == ("population",) and names_file(key, value):
         return str(folder / expanded(value))
     if isinstance(value, str) and (
         (heading, key) in _PATHS or (key in _NAMING_FILES and _FILE.fullmatch(value))

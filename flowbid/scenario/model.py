@@ -3,6 +3,7 @@
 import importlib.metadata
 import math
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from pydantic import Field
@@ -36,6 +37,7 @@ if TYPE_CHECKING:
     from fl_nodes.agents.factory import AgentFactory
 
 _LONGEST_TIMEOUT = 2e6  # what TCP's time-out option can hold
+_QUEUED_BYTES = 2**20  # what an acknowledgement may wait behind
 Timeout = Annotated[Duration, Field(ge=0.001, le=_LONGEST_TIMEOUT)]
 
 
@@ -116,6 +118,14 @@ class Experiment:
         )
 
     @property
+    def folders(self) -> list[Path]:
+        """Those from which owners draw a file."""
+        groups = self.scenario.population
+        assert not isinstance(groups, Path), "the population has been resolved"
+        named = {path for group in (groups or {}).values() for path in (group.trace, group.online)}
+        return sorted(path for path in named if isinstance(path, Path) and path.is_dir())
+
+    @property
     def real_time(self) -> bool:
         """Whether time decides what happens, so that all modelled time must really pass."""
         return self.network.varies or not Scheduler(self.scenario.training.schedule).lockstep
@@ -128,6 +138,13 @@ class Experiment:
         slowest = min(filter(None, rates), default=math.inf)
         queued = IN_FLIGHT_BYTES * len(self.network.consumers) if s.network.multicast else 0
         return min(s.timeouts.reply + math.floor(8 * queued / slowest), _LONGEST_TIMEOUT)
+
+    @property
+    def transfer_timeout(self) -> float:
+        """That, and the longest that a trace may hold a connection's packets back."""
+        multicast = IN_FLIGHT_BYTES * len(self.network.consumers) * self.scenario.network.multicast
+        held = (trace.longest(8 * (_QUEUED_BYTES + multicast)) for trace in self.network.traces)
+        return min(self.reply_timeout + math.ceil(max(held, default=0)), _LONGEST_TIMEOUT)
 
     def agent_factory(self) -> AgentFactory:
         """Import torch and load the data, to make the hosts' agents."""

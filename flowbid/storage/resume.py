@@ -33,7 +33,7 @@ class FinishedRounds:
 def origin_of(experiment: Experiment) -> Origin:
     # Time-outs change no result, and may be why the run failed. The consumers check the data.
     values = experiment.scenario.model_dump(mode="json", exclude={"timeouts"})
-    files = inputs.find(values | {"data": values["data"] | {"path": None}}, ())
+    files = inputs.find(values | {"data": values["data"] | {"path": None}}, experiment.folders)
     network = msgspec.json.encode(experiment.network, order="deterministic")
     return Origin(values, hashlib.sha256(network).hexdigest(), files, code.DIGEST)
 

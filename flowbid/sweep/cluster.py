@@ -109,7 +109,7 @@ def _run_on_node(job: SweepJob, home: str, *contents: bytes) -> tuple[str | None
             return root.joinpath(*Path(path).parts[1:])
 
         def moved(text: str) -> str:
-            return str(mirror(text)) if inputs.path_in(text) in job.files else text
+            return str(mirror(text)) if job.is_input(text) else text
 
         for folder in out, mirror(home):
             folder.mkdir(parents=True)

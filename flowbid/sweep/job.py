@@ -35,6 +35,11 @@ class SweepJob:
     code: str
     data: str
     privilege: Privilege | None
+    folders: tuple[str, ...] = ()  # whose files are all among `files`
+
+    def is_input(self, text: str) -> bool:
+        """Whether a setting names a file or folder of the user's."""
+        return inputs.path_in(text) in self.files or text in self.folders
 
     @property
     def seed(self) -> int:
@@ -57,7 +62,7 @@ class SweepJob:
         """
 
         def portable(text: str) -> str:
-            return Path(text).name if inputs.path_in(text) in self.files else text
+            return Path(text).name if self.is_input(text) else text
 
         scenario = inputs.map_texts(self.scenario | {"timeouts": {}}, portable)
         contents: dict[str, list[str]] = {}
@@ -81,7 +86,7 @@ def prepare(sweep: Sweep, simulate: bool, here: bool) -> list[SweepJob]:
             place = f"with {title_of(cell.labels)}: " if cell.labels else ""
             raise InputError(f"{place}{error}") from None
         scenario = experiment.scenario.model_dump(mode="json")
-        files = inputs.find(scenario, sweep.files)
+        files = inputs.find(scenario, [*sweep.files, *experiment.folders])
         data = experiment.scenario.data
         source = data.model_dump_json(include={"dataset", "path"})
         if source not in digests:
@@ -96,6 +101,7 @@ def prepare(sweep: Sweep, simulate: bool, here: bool) -> list[SweepJob]:
             code=code.DIGEST,
             data=digests[source],
             privilege=privilege,
+            folders=tuple(map(str, experiment.folders)),
         )
 
     importing.forget_edited()

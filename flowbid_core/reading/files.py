@@ -18,13 +18,15 @@ def expanded(path: str | Path) -> Path:
     return Path(os.path.expanduser(path))
 
 
-def files_in(folder: Path) -> list[Path]:
-    """Return a folder's files in order of name, without those that systems and editors hide."""
+def files_at(path: Path) -> list[Path]:
+    """Return a file, or a folder's files in order of name, less hidden ones and its README."""
+    if not os.path.isdir(path):
+        return [path]
     try:
-        names = sorted(entry.name for entry in os.scandir(folder) if not entry.is_dir())
+        names = sorted(entry.name for entry in os.scandir(path) if not entry.is_dir())
     except OSError as error:
-        raise InputError(f"cannot read {folder}: {error.strerror}") from None
-    return [folder / name for name in names if not _HIDDEN.fullmatch(name)]
+        raise InputError(f"cannot read {path}: {error.strerror}") from None
+    return [path / name for name in names if not _HIDDEN.fullmatch(name)]
 
 
 def read_bytes(path: Path, kind: str, most_mib: int) -> bytes:

@@ -8,6 +8,7 @@ import contextlib
 import errno
 import os
 import socket
+import struct
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -18,6 +19,7 @@ from flowbid_core.messages import Message
 
 _CONNECT_RETRIES = 4
 _SO_MAX_PACING_RATE = 47
+_AT_ONCE = struct.pack("ii", 1, 0)  # linger for no time
 
 
 @dataclass(frozen=True)
@@ -90,6 +92,12 @@ class Connection:
             self._outbox.clear()
             self._expect(0, lambda _: None)  # or a reference cycle would keep half a model
             self._release()
+
+    def reset(self) -> None:
+        """Close it, and give up what the kernel holds too. The peer then stops sending."""
+        if not self._closed:
+            self._socket.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, _AT_ONCE)
+            self.close()
 
     def _set_socket(self, sock: socket.socket) -> None:
         self._socket = sock

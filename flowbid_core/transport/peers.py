@@ -107,7 +107,7 @@ class Transport:
 
     def disconnect(self, peer: str) -> None:
         for connection in filter(None, (self._current.get(peer), *self._others.pop(peer, ()))):
-            connection.close()
+            connection.reset()
             self._forget(connection)
 
     def on_message(self, connection: Connection, message: Message) -> None:
@@ -166,7 +166,7 @@ class Transport:
         if opens and connection.peer in self._clients:
             self._others[connection.peer].remove(connection)
             if former := self._current.get(connection.peer):
-                former.close()
+                former.reset()
             self._current[connection.peer] = connection
         return self._current.get(connection.peer) is connection
 

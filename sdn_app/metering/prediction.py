@@ -18,7 +18,7 @@ from topology.traffic import Finish, Traffic, framed_bytes
 
 @dataclass(frozen=True)
 class Prediction:
-    """`longest_seconds` is under the heaviest background; None where loss makes time random."""
+    """`longest_seconds` is under the worst background and traces; None where loss is random."""
 
     links: Counter[Hop]
     seconds: float
@@ -44,7 +44,7 @@ class Predictor:
         """Predict a task's transfers, which begin `at` seconds after the network came up."""
         likely = self._seconds(plans, task, at, self._capacity.finish)
         longest = likely
-        if self._network.background:
+        if self._network.background or self._network.traces:
             longest = self._seconds(plans, task, at, self._capacity.latest_finish)
         predictions = {}
         for plan in plans:

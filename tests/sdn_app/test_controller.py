@@ -140,7 +140,7 @@ def test_the_market_opens_with_the_last_host_and_takes_nothing_before():
     assert [bench.receive(host, Join(0)) for host in ("o1", "c1", "o2")] == [[], [], []]
     assert bench.ask() == refusal("c1", "Requirements for round 1 came before the market opened")
     assert bench.receive("c1", Join(0)) == refusal("c1", "Join for round 0 was not expected")
-    assert bench.receive("o3", Join(0)) == [Opened()]
+    assert bench.receive("o3", Join(0)) == [Opened(1.0)]
     assert bench.joined_to_consumer() == []
 
 

@@ -9,7 +9,7 @@ from collections.abc import Callable
 import mininet.net
 
 from flowbid_core.transport import buffers
-from topology.emulation import nodes, patches, relay, system
+from topology.emulation import nodes, patches, relay, shaper, system
 from topology.emulation.cgroups import Cgroup
 from topology.emulation.needs import Needs
 from topology.emulation.ovs import Datapath
@@ -55,8 +55,8 @@ class Emulation:
                 assert cgroup
                 self.net[name].cgroup = cgroup.limited(name, host.cpu)
 
-    def connect(self, datapath: Datapath, seed: int) -> list[relay.Direction]:
-        """Return what the relay must carry."""
+    def connect(self, datapath: Datapath, seed: int) -> tuple[list[relay.Direction], shaper.Plan]:
+        """Return what the relay and the shaper must carry."""
         network = self._network
         touched = self._needs.touched
         self._datapath = datapath
@@ -85,6 +85,10 @@ class Emulation:
         self._wiring.verify()
         if self._datapath == "userspace" and buffers.are_limited():
             self._wiring.copy_before_queues()
+
+    def set_clock(self, origin: float) -> None:
+        """Have the traces count from this time on the machine's monotonic clock."""
+        self._wiring.set_clock(origin)
 
     def set_link(self, a: str, b: str, up: bool) -> None:
         """Set a link down or up. The switch at either end tells the controller."""

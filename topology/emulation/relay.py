@@ -28,8 +28,8 @@ RING_FRAMES = 32_000
 _TUNSETIFF, _TUNSETPERSIST, _TUNSETOFFLOAD = 0x400454CA, 0x400454CB, 0x400454D0
 _IFF_TAP, _IFF_NO_PI, _IFF_VNET_HDR = 0x2, 0x1000, 0x4000
 _TUN_F_CSUM, _TUN_F_TSO4 = 0x1, 0x2
-_LARGEST = 2**16 + 64  # an offloaded segment, with its Ethernet and virtio headers
-_BATCH = 32  # frames of one direction, before the others are served
+LARGEST = 2**16 + 64  # an offloaded segment, with its Ethernet and virtio headers
+BATCH = 32  # frames of one direction, before the others are served
 
 
 class Direction(msgspec.Struct, frozen=True):
@@ -87,15 +87,15 @@ def relay(directions: Iterable[Direction]) -> NoReturn:
             arrival, sink = wires[source]
             now = time.monotonic()
             with contextlib.suppress(BlockingIOError):
-                for _ in range(_BATCH):
-                    frame = os.read(source, _LARGEST)
+                for _ in range(BATCH):
+                    frame = os.read(source, LARGEST)
                     if (due := arrival(now)) is not None:
                         heapq.heappush(in_flight, (due, next(order), sink, frame))
-            _deliver(in_flight)
-        _deliver(in_flight)
+            deliver(in_flight)
+        deliver(in_flight)
 
 
-def _deliver(in_flight: list[tuple[float, int, int, bytes]]) -> None:
+def deliver(in_flight: list[tuple[float, int, int, bytes]]) -> None:
     now = time.monotonic()
     while in_flight and in_flight[0][0] <= now:
         _, _, sink, frame = heapq.heappop(in_flight)

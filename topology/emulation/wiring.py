@@ -1,6 +1,7 @@
 """The kernel's side of the links: interfaces, queues, addresses and routes, in checked batches."""
 
 import contextlib
+import socket
 import threading
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
@@ -9,10 +10,11 @@ from pathlib import Path
 import msgspec
 
 from flowbid_core import seeds
+from flowbid_core.wire import Channel
 from topology import traffic
-from topology.emulation import addressing, capabilities, relay, shaping, system, tcp
+from topology.emulation import addressing, capabilities, relay, shaper, shaping, system, tcp
 from topology.emulation.needs import Needs
-from topology.network import Conditions, Link, Network
+from topology.network import Conditions, Hop, Link, Network
 from topology.routes import background_by_hop
 
 
@@ -38,13 +40,19 @@ class Wiring:
         self._queues = {hop: self._port(*hop) for hop in network.ports}
         self._changing = threading.Lock()
 
-    def connect(self, seed: int) -> list[relay.Direction]:
-        """Make every link, and return the directions that carry nothing until the relay runs."""
+    def connect(self, seed: int) -> tuple[list[relay.Direction], shaper.Plan]:
+        """Make every link, and return those that carry nothing until the relay and shaper run."""
         _turn_ipv6_off()
         for name in self._namespaces:
             with self._namespace_of(name):
                 _turn_ipv6_off()
-        relayed = [direction for link in self._links for direction in self._open_taps(link, seed)]
+        relayed, ways = [], []
+        for link in filter(self._has_taps, self._links):
+            for hop, direction in self._open_taps(link, seed):
+                if self._network.is_own_link(hop):
+                    ways.append(shaper.Way(hop, direction, self._network.hosts[link.a].trace))
+                else:
+                    relayed.append(direction)
         system.run("ip", "-batch", "-", lines=[c for link in self._links for c in self._add(link)])
         shaping.shape(self._ports(*self._network.switches))
         for name in self._namespaces:
@@ -52,7 +60,13 @@ class Wiring:
                 system.run("ip", "-batch", "-", lines=list(self._configure(name)))
                 shaping.shape(self._ports(name))
                 self._tcp.apply(name)
-        return relayed
+        ours, theirs = socket.socketpair()
+        self._shaper = Channel[shaper.Order](ours, shaper.Order)
+        return relayed, shaper.Plan(ways, self._network.traces, theirs.detach())
+
+    def set_clock(self, origin: float) -> None:
+        if self._network.traces:
+            self._order(shaper.SetClock(origin))
 
     def verify(self) -> None:
         shaping.verify(self._ports(*self._network.switches))
@@ -74,25 +88,35 @@ class Wiring:
 
     def set_bandwidth(self, a: str, b: str, bandwidth: float | None) -> None:
         for hop in (a, b), (b, a):
+            if self._network.is_own_link(hop):
+                self._order(shaper.SetBandwidth(hop, bandwidth))
+                continue
             with self._changing, self._namespace_of(hop[0]):
                 old = self._queues[hop]
                 conditions = msgspec.structs.replace(old.conditions, bandwidth=bandwidth)
                 self._queues[hop] = replace(old, conditions=conditions)
                 shaping.reshape(old, self._queues[hop])
 
+    def _order(self, order: shaper.Order) -> None:
+        with self._changing:
+            self._shaper.send(order)
+            self._shaper.receive()
+
     def _namespace_of(self, node: str) -> contextlib.AbstractContextManager[None]:
         namespace = self._namespaces.get(node)
         return system.network_of(namespace) if namespace else contextlib.nullcontext()
 
-    def _is_relayed(self, link: Link) -> bool:
+    def _has_taps(self, link: Link) -> bool:
+        if self._network.is_own_link((link.a, link.b)):
+            return True
         return shaping.is_impaired(link) and not self._netem
 
-    def _open_taps(self, link: Link, seed: int) -> Iterator[relay.Direction]:
-        if self._is_relayed(link):
-            a = relay.open_tap(self._network.interface(link.a, link.b), link.there)
-            b = relay.open_tap(self._network.interface(link.b, link.a), link.back)
-            yield relay.Direction(a, b, link.there, seeds.derive(seed, "link", link.a, link.b))
-            yield relay.Direction(b, a, link.back, seeds.derive(seed, "link", link.b, link.a))
+    def _open_taps(self, link: Link, seed: int) -> Iterator[tuple[Hop, relay.Direction]]:
+        there, back = (link.a, link.b), (link.b, link.a)
+        a = relay.open_tap(self._network.interface(*there), link.there)
+        b = relay.open_tap(self._network.interface(*back), link.back)
+        yield there, relay.Direction(a, b, link.there, seeds.derive(seed, "link", *there))
+        yield back, relay.Direction(b, a, link.back, seeds.derive(seed, "link", *back))
 
     def _ports(self, *nodes: str) -> list[shaping.Port]:
         neighbours = self._network.neighbours
@@ -100,6 +124,8 @@ class Wiring:
 
     def _port(self, node: str, neighbour: str) -> shaping.Port:
         link = self._network.neighbours[node][neighbour]
+        if self._network.is_own_link((node, neighbour)):
+            link = Conditions()  # the shaper does it all
         return shaping.Port(
             name=self._network.interface(node, neighbour),
             conditions=link if self._netem else Conditions(link.bandwidth),
@@ -116,7 +142,9 @@ class Wiring:
         if host:
             placed = f" address {host.mac} netns {system.path_of(self._namespaces[link.a])}"
         mtu = f"mtu {self._mtu}"
-        if self._is_relayed(link):
+        if network.is_own_link((link.a, link.b)):  # or a slow link would move in long jumps
+            mtu += f" gso_max_segs {traffic.frames_at(network.mean_rate((link.a, link.b)))}"
+        if self._has_taps(link):
             yield f"link set {a} txqueuelen {relay.RING_FRAMES} {mtu}{placed}"
             yield f"link set {b} txqueuelen {relay.RING_FRAMES} {mtu}"
         else:

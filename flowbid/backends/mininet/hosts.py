@@ -47,7 +47,7 @@ class Hosts:
         model_bytes = round(1.1 * (task.model_bytes + task.scale_bytes))
         self._limits = Limits(
             bytes=peers.MESSAGE_LIMIT + model_bytes,
-            timeout=experiment.reply_timeout,
+            timeout=experiment.transfer_timeout,
             connect_retry=tcp.Tuning(experiment.network, needs.links_may_fail).connect_retry,
             multicast=model_bytes if needs.multicast else 0,
         )

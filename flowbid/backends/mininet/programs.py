@@ -4,7 +4,7 @@ import contextlib
 import os
 import subprocess
 import sys
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -14,7 +14,7 @@ import msgspec
 from flowbid.backends.mininet.job import User
 from flowbid.backends.mininet.supervisor import Supervisor
 from flowbid_core.errors import RunError, describe_exit
-from topology.emulation import background, relay, system
+from topology.emulation import system
 
 
 class Programs:
@@ -51,10 +51,9 @@ class Programs:
         return self.start_as_root(name, command, **options)
 
     def start_helper(
-        self, name: str, module: ModuleType, plan: Sequence[relay.Direction | background.Sender]
+        self, name: str, module: ModuleType, plan: object, descriptors: Collection[int]
     ) -> None:
         """Start a module, hand over its plan and descriptors, and wait until it is ready."""
-        descriptors = {descriptor for part in plan for descriptor in (part.source, part.sink)}
         helper = self.start(
             name,
             [sys.executable, "-m", module.__name__],

@@ -24,6 +24,7 @@ def require_mininet(experiment: Experiment) -> Privilege:
         _require_limits(network)
         chosen = require_machine(
             impaired=any(map(is_impaired, network.links)),
+            own_links=any(host.own_link for host in network.hosts.values()),
             cpu_limits=any(host.cpu for host in network.hosts.values()),
         )
     except InputError as error:
@@ -33,7 +34,9 @@ def require_mininet(experiment: Experiment) -> Privilege:
     return chosen
 
 
-def require_machine(impaired: bool = False, cpu_limits: bool = False) -> Privilege:
+def require_machine(
+    impaired: bool = False, cpu_limits: bool = False, own_links: bool = False
+) -> Privilege:
     """`impaired` says that a link has delay, jitter or loss."""
     if sys.platform != "linux":
         raise InputError("Mininet needs Linux; use `vagrant up testbed`")
@@ -48,9 +51,11 @@ def require_machine(impaired: bool = False, cpu_limits: bool = False) -> Privile
         raise InputError(
             "delay, jitter and loss need the sch_netem module or /dev/net/tun; try `modprobe tun`"
         )
+    if own_links and not capabilities.has_taps():
+        raise InputError("an owner's own bandwidth or trace needs /dev/net/tun; try `modprobe tun`")
     if cpu_limits:
         cgroups.home()
-    return privilege.choose(userspace, relayed, cpu_limits)
+    return privilege.choose(userspace, relayed or own_links, cpu_limits)
 
 
 def require_programs() -> None:

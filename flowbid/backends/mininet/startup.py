@@ -4,6 +4,7 @@ import os
 import resource
 import socket
 import time
+from collections.abc import Iterable
 from pathlib import Path
 
 from flowbid.backends.mininet.agents import AgentProcesses
@@ -23,7 +24,7 @@ from flowbid_core.messages import AUCTIONEER
 from flowbid_core.notices import Listening, Milestone, Opened, Programmed
 from flowbid_core.transport import peers
 from sdn_app.openflow.launch import OPENFLOW_PORT
-from topology.emulation import background, cgroups, relay, system
+from topology.emulation import background, cgroups, relay, shaper, system
 from topology.emulation.needs import Needs
 from topology.emulation.ovs import OpenVSwitch
 
@@ -56,8 +57,12 @@ def bring_up(
         listener = peers.listen(AUCTIONEER)
     controller = ControllerProcess(job, experiment, supervisor, programs, listener, ovs.control)
     controller.start()
-    if directions := emulation.connect(ovs.datapath, scenario.seed):
-        programs.start_helper("the relay", relay, directions)
+    directions, shaped = emulation.connect(ovs.datapath, scenario.seed)
+    if directions:
+        programs.start_helper("the relay", relay, directions, _ends(directions))
+    if shaped.ways:
+        taps = _ends(way.direction for way in shaped.ways)
+        programs.start_helper("the shaper", shaper, shaped, {*taps, shaped.orders})
     writer.hand_over(points.interfaces(network), captures)
     # Only now, or it would go over every interface again as each is made.
     ovs.start()
@@ -68,13 +73,17 @@ def bring_up(
     wait_for(Programmed, "the switches were not programmed")
     agents = AgentProcesses(fork_server, supervisor, emulation)
     agents.start((*network.consumers, *network.owners))
-    wait_for(Opened, "not every host reached the auctioneer")
-    up_at = time.monotonic()
+    up_at = wait_for(Opened, "not every host reached the auctioneer").up_at
+    emulation.set_clock(up_at)
     ovs.enlarge_buffers()
     if senders := background.open_senders(network, emulation.namespaces, up_at):
-        programs.start_helper("the background traffic", background, senders)
+        programs.start_helper("the background traffic", background, senders, _ends(senders))
     supervisor.timeline(NetworkUp(time.monotonic() - job.began, ovs.datapath, listening.framework))
     return Testbed(experiment, supervisor, emulation, controller, agents)
+
+
+def _ends(parts: Iterable[relay.Direction | background.Sender]) -> set[int]:
+    return {descriptor for part in parts for descriptor in (part.source, part.sink)}
 
 
 def _needs(job: SandboxJob, experiment: Experiment, points: Points) -> Needs:

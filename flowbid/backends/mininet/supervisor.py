@@ -7,12 +7,13 @@ import select
 import socket
 import sys
 import threading
+import time
 from collections.abc import Callable
 from typing import Any, NoReturn, get_args
 
 from flowbid.backends.driver import Timeline
 from flowbid_core.errors import RunError, blame
-from flowbid_core.notices import Computing, Counted, Failed, Milestone, Notice
+from flowbid_core.notices import Computing, Counted, Failed, Idle, Milestone, Notice
 from flowbid_core.units import format_duration
 from flowbid_core.wire import Channel
 from topology.emulation import pidfd
@@ -25,6 +26,7 @@ class Supervisor:
         self.launcher = launcher
         self.timeline = timeline
         self.computing: set[str] = set()
+        self.idle_until = 0.0
         self.before_end: Callable[[], None] = lambda: None
         self._ending = threading.RLock()  # never released: the first thread to end decides how
         self._milestones = {kind: queue.SimpleQueue[Any]() for kind in get_args(Milestone)}
@@ -68,10 +70,12 @@ class Supervisor:
         late = f"{failure} in {format_duration(timeout)} ({key})"
         return self.wait_for(kind, timeout, lambda: late)
 
-    def pause_for(self, kind: type[Milestone], seconds: float) -> None:
+    def pause_for[M: Milestone](self, kind: type[M], seconds: float) -> bool:
         """Wait so long, unless a milestone comes first, which is left for `wait_for`."""
         with contextlib.suppress(queue.Empty):
             self._milestones[kind].put(self._milestones[kind].get(timeout=max(seconds, 0)))
+            return True
+        return False
 
     def fail(self, error: BaseException) -> NoReturn:
         self._ending.acquire()
@@ -129,6 +133,8 @@ class Supervisor:
             self.computing.add(notice.host)
         elif isinstance(notice, Computing):
             self.computing.discard(notice.host)
+        elif isinstance(notice, Idle):
+            self.idle_until = time.monotonic() + notice.seconds
         elif isinstance(notice, Milestone):
             self._milestones[type(notice)].put(notice)
         else:

@@ -108,7 +108,10 @@ class Testbed:
     def _within_round[M: Milestone](self, kind: type[M]) -> M:
         limit = self._timeouts.round
         supervisor = self._supervisor
-        left = max(self._began + limit - time.monotonic(), 0)
+        # The wait for an owner to come online does not count.
+        while (left := max(self._began, supervisor.idle_until) + limit - time.monotonic()) > 0:
+            if supervisor.pause_for(kind, left):
+                break
         return supervisor.wait_for(
-            kind, left, lambda: too_long(self.timeline.round, limit, supervisor.computing.copy())
+            kind, 0, lambda: too_long(self.timeline.round, limit, supervisor.computing.copy())
         )

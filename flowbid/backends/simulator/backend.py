@@ -53,6 +53,10 @@ class Simulator:
         controller = self._new_controller()
         if AUCTIONEER in states:
             controller.resume(states[AUCTIONEER])
+        fabric.now = controller.opens_at
+        self.timeline.begin(0)
+        # Joining then takes no time, so the simulator's clock is exactly that of the devices.
+        fabric.is_instant = experiment.network.varies
         world.start(AUCTIONEER, controller)
         self._factory = experiment.agent_factory()
         self._pool = TrainingPool(
@@ -67,6 +71,7 @@ class Simulator:
         self._outside = Outside()
         self._outside.load(states.get(_OUTSIDE))
         self._wait_for(Opened)
+        fabric.is_instant = False
         self._pool.start(self._shared.check)
 
     def begin(self, round: int) -> Sequence[str]:

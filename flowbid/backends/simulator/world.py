@@ -32,7 +32,7 @@ from flowbid_core.agents import (
 )
 from flowbid_core.errors import blame
 from flowbid_core.messages import AUCTIONEER, Message, Update
-from flowbid_core.notices import Notice
+from flowbid_core.notices import Idle, Notice
 from sdn_app.simulated import SimulatedFabric
 
 _Pending = Input | Future[Computed]
@@ -51,6 +51,7 @@ class _Due(Struct, order=True):
     sender: str
     crashes: int
     pending: _Pending
+    has_arrived: bool = False  # and only waits for its receiver, which is stalled
 
 
 class World:
@@ -65,7 +66,7 @@ class World:
         self._crashes: defaultdict[str, int] = defaultdict(int)
         self._stalled: dict[str, float] = {}
         self._held: dict[_Pair, list[Message]] = {}
-        self._last_arrival: dict[_Pair, float] = {}
+        self._last_on_way: dict[_Pair, _Due] = {}
         self._framed: tuple[Message, int, Message] | None = None
 
     @property
@@ -94,11 +95,14 @@ class World:
         due = heapq.heappop(self._due)
         name = due.name
         self._fabric.now = due.at
+        if self._last_on_way.get((due.sender, name)) is due:
+            del self._last_on_way[due.sender, name]
         crashes = self._crashes[name] + self._crashes[due.sender]
         if name not in self.agents or due.crashes != crashes:
             return
         if due.at < self._stalled.get(name, 0.0):
             due.at = self._stalled[name]
+            due.has_arrived = True
             heapq.heappush(self._due, due)
             return
         try:
@@ -140,7 +144,9 @@ class World:
                     self._last_work[name] = work
                     self._schedule(now + action.modelled_seconds, name, name, work)
                 case Disconnect(peer):
-                    self._held.pop((name, peer), None)
+                    self._disconnect(name, peer)
+                case Idle(seconds):
+                    self.busy_at = max(self.busy_at, now + seconds)
                 case _:
                     yield action
 
@@ -152,9 +158,22 @@ class World:
         if arrival is None:
             self._held.setdefault(pair, []).append(message)
         else:  # in order, even if the route has changed
-            arrival = max(arrival, self._last_arrival.get(pair, 0.0))
-            self._last_arrival[pair] = arrival
-            self._schedule(arrival, to, sender, Received(sender, copy))
+            if last := self._last_on_way.get(pair):
+                arrival = max(arrival, last.at)
+            self._last_on_way[pair] = self._schedule(arrival, to, sender, Received(sender, copy))
+
+    def _disconnect(self, name: str, peer: str) -> None:
+        """Nothing that is on its way between the two arrives, and others may then come sooner."""
+        pairs = (name, peer), (peer, name)
+        for pair in pairs:
+            self._held.pop(pair, None)
+        if [self._last_on_way.pop(pair, None) for pair in pairs] == [None, None]:
+            return
+        sooner = self._fabric.stop(name, peer)
+        self._due = [d for d in self._due if d.has_arrived or (d.sender, d.name) not in pairs]
+        for due in self._due:
+            due.at = sooner.get(((due.sender, due.name), due.at), due.at)
+        heapq.heapify(self._due)
 
     def _through_the_wire(self, message: Message) -> tuple[int, Message]:
         """Use the real encoding, so that both backends see the same sizes and values."""
@@ -165,11 +184,13 @@ class World:
             self._framed = message, len(frame), wire.decode(wire.body_of(frame), Message)
         return self._framed[1:]
 
-    def _schedule(self, at: float, name: str, sender: str, pending: _Pending) -> None:
+    def _schedule(self, at: float, name: str, sender: str, pending: _Pending) -> _Due:
         crashes = self._crashes[name] + self._crashes[sender]
-        heapq.heappush(self._due, _Due(at, next(self._order), name, sender, crashes, pending))
+        due = _Due(at, next(self._order), name, sender, crashes, pending)
+        heapq.heappush(self._due, due)
         if not isinstance(pending, Woken):
             self.busy_at = max(self.busy_at, at, self._stalled.get(name, 0.0))
+        return due
 
 
 def _work(host: str, compute: Compute) -> Computed:
