@@ -36,6 +36,7 @@ _TRACE = PairForm(
     other_units=re.compile(
         r"(?<![a-zA-Z])(?:(?i:ms|msec|milli\w+|min|minutes|hours"
         r"|[kg]?(?:bps|bits?|b/s)|[kmg]?bytes?)|MBps|MB)(?![a-zA-Z])"
+        r"|(?i:mbit|mbps|rate|bandwidth|throughput).{0,20}[,;\t]\W?(?i:sec|time)\w*"  # swapped
     ),
     most_rows=200_000,
     most_mib=16,
@@ -166,11 +167,13 @@ def read_trace(path: Path) -> Trace:
                 f"{path}, row {row.line}: the time {row.first:.15g} is not after "
                 f"{before.first:.15g} of row {before.line}"
             )
+    if rows[-1].first - rows[0].first > _LATEST:
+        raise InputError(f"{path}, row {rows[-1].line}: a trace may last {_LATEST:,} seconds")
     # To the microsecond, so that the time at which a recording began changes nothing.
     times = [round(row.first - rows[0].first, 6) for row in rows]
     times.append(round(2 * times[-1] - times[-2], 6) if len(rows) > 1 else 1.0)
     trace = Trace(tuple(times), tuple(row.second * _MBIT for row in rows))
-    if not trace.period or not trace.mean:
+    if not trace.period or trace.mean < 1:
         raise InputError(f"{path}: the rate is zero throughout, so no model would ever arrive")
     return trace
 

@@ -14,7 +14,7 @@ from flowbid_core.errors import InputError
 from flowbid_core.reading import spelling
 from flowbid_core.reading.files import read_text
 
-_COMMENT = re.compile(r"#.*|^\s*(%|//).*")
+_COMMENT = re.compile(r"#(?!N/A|[A-Z/0]+[!?])|^\s*(?:%|//)")  # but not a spreadsheet's #DIV/0!
 _MARKS = ";\t|"
 _THOUSANDS = re.compile(r"[1-9]\d{0,2},\d{3}")
 _HEADER_WITHIN = 30
@@ -41,10 +41,14 @@ class PairForm:
 def read_pairs(path: Path, form: PairForm) -> list[Row]:
     rows: list[Row] = []
     header_line, header = 0, ""
-    for line, text in _lines(read_text(path, form.kind, form.most_mib)):
+    for line, text, comment in _lines(read_text(path, form.kind, form.most_mib)):
+        if not text:
+            if not rows and len(_cells(comment)) == 2:  # a header, as numpy saves it
+                header_line, header = line, comment
+            continue
         cells = _cells(text)
         numbers = [_number(cell) for cell in cells]
-        if not rows and line <= _HEADER_WITHIN and _is_heading(numbers):
+        if not rows and line <= _HEADER_WITHIN and _is_heading(text, numbers):
             header_line, header = line, text
             continue
         if not rows and (unit := form.other_units.search(header)):
@@ -67,11 +71,12 @@ def read_pairs(path: Path, form: PairForm) -> list[Row]:
     return rows
 
 
-def _lines(text: str) -> Iterator[tuple[int, str]]:
+def _lines(text: str) -> Iterator[tuple[int, str, str]]:
+    """Yield each line's number, its cells as text if it has any, and its comment."""
     for number, line in enumerate(io.StringIO(unicodedata.normalize("NFKC", text), None), 1):
-        line = _COMMENT.sub("", line).rstrip(f"{_MARKS}, \n")
-        if line.strip(f'{_MARKS}," '):
-            yield number, line
+        cells, *comment = _COMMENT.split(line, maxsplit=1)
+        cells = cells.rstrip(f"{_MARKS}, \n")
+        yield number, cells if cells.strip(f'{_MARKS}," ') else "", "".join(comment).strip()
 
 
 def _cells(line: str) -> list[str]:
@@ -89,6 +94,7 @@ def _number(cell: str) -> float | None:
     return float(number) if number is not None and math.isfinite(number) else None
 
 
-def _is_heading(numbers: list[float | None]) -> bool:
+def _is_heading(text: str, numbers: list[float | None]) -> bool:
     """A title may hold a number, but a row of two cells that has one is a damaged row."""
-    return numbers[0] is None and (len(numbers) != 2 or numbers[1] is None)
+    splits = numbers, [_number(cell.strip()) for cell in text.split(",")]
+    return numbers[0] is None and not any(len(s) == 2 and s[1] is not None for s in splits)

@@ -1,10 +1,12 @@
+import itertools
 import math
 
 import pytest
 
 from flowbid_core.errors import InputError
+from topology.availability import Spells
 from topology.capacity import Capacity
-from topology.devices import Device, read_trace
+from topology.devices import Device, read_timetable, read_trace
 from topology.placement import place
 from topology.settings import Layout
 from topology.trace import Trace
@@ -61,6 +63,11 @@ def test_a_trace_as_people_save_it_is_the_clean_one(tmp_path, text):
     [
         ("0 1\n\n1 fast\n", "trace.txt, row 3: expected seconds and Mbit/s"),
         ("x 1\n1 2\n", "row 1: expected"),
+        ("t,rate\nabout 0,8\n1,2\n", "row 2: expected"),
+        ("0,1\n#DIV/0!,8\n", "row 2: expected"),
+        ("0 1\n1e300 2\n", "row 2: a trace may last"),
+        ("# time_ms mbps\n0 1\n", "row 1: the header says ms"),
+        ("mbps,seconds\n1,0\n2,1\n", "row 1: the header says mbps,seconds"),
         ("0 1\n1\n", "row 2: expected"),
         ("0 1 2\n", "row 1: expected"),
         ("0,,2\n", "row 1: expected"),
@@ -105,3 +112,21 @@ def test_owners_draw_from_a_folder_by_the_seed_and_equal_traces_are_held_once(tm
 
     assert set(rates(0)) == {1e6, 2e6}
     assert rates(0) == rates(0) != rates(1)
+
+
+def test_no_transfer_takes_longer_than_the_traces_bound():
+    bound = TRACE.longest(2e6)
+    assert max(TRACE.finish(t / 100, 2e6) - t / 100 for t in range(250)) <= bound < 3
+
+
+def test_spells_have_the_stated_share_and_mean_length():
+    spells = list(itertools.islice(Spells(0.8, 120, seed=0).of("o1"), 5000))
+    online = sum(end - start for start, end in spells)
+    assert (online / 5000, online / spells[-1][1]) == pytest.approx((120, 0.8), rel=0.04)
+    at_first = [next(Spells(0.3, 120, seed=0).of(f"o{n}"))[0] == 0 for n in range(2000)]
+    assert sum(at_first) == pytest.approx(600, rel=0.1)
+
+
+def test_intervals_may_overlap_and_come_in_any_order(tmp_path):
+    file = saved(tmp_path, "start,end\n50,60\n5,20\n8,10\n20,30\n")
+    assert read_timetable(file).intervals == ((5, 30), (50, 60))

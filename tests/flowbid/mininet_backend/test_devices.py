@@ -60,7 +60,7 @@ def test_a_gap_longer_than_the_reply_timeout_is_no_fault(flowbid, overlay):
     assert real.consumer["model_sha256"] == simulated.consumer["model_sha256"]
     assert real.rows("incidents") == []
     assert real.rows("rounds")[0]["limited_by"] == "links"
-    assert 2 < float(real.rows("rounds")[0]["clock_seconds"])
+    assert float(real.rows("rounds")[0]["clock_seconds"]) > 2
 
 
 def test_a_late_owners_link_is_free_for_its_next_job(flowbid):
