@@ -1,7 +1,6 @@
 """The planner plug-in: which route each transfer takes."""
 
 import functools
-import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Protocol
@@ -40,8 +39,11 @@ class Survey:
     load: Mapping[Hop, float]
 
     def free(self, hop: Hop) -> float:
-        """Return the bits per second that are left, which is infinite on an unlimited link."""
-        bandwidth = self.network.neighbours[hop[0]][hop[1]].bandwidth or math.inf
+        """Return the bits per second that are left, which is infinite on an unlimited link.
+
+        A link that follows a trace counts with its mean.
+        """
+        bandwidth = self.network.mean_rate(hop)
         return max(bandwidth - self.load.get(hop, 0.0), _LEAST_FREE * bandwidth)
 
     @functools.cached_property
