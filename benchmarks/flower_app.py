@@ -4,8 +4,6 @@ These are the fastest settings that were found: `start_simulation`, which does n
 as `run_simulation` does, and an actor for each core, on one thread.
 """
 
-# mypy: disable-error-code="import-not-found"
-
 import threading
 import time
 from typing import Any

@@ -1,4 +1,4 @@
-"""A training loop of your own, which hands the work to a Flower client. Needs `pip install flwr`.
+"""A training loop of your own, which hands the work to a Flower client. Needs flwr.
 
 flowbid run small --simulate --set training.trainer=examples/flower_client.py:FlowerTrainer
 """
@@ -6,7 +6,7 @@ flowbid run small --simulate --set training.trainer=examples/flower_client.py:Fl
 from typing import Any
 
 import torch
-from flwr.client import NumPyClient  # type: ignore[import-not-found, unused-ignore]
+from flwr.client import NumPyClient
 from torch import Tensor, nn
 from torch.utils.data import DataLoader, TensorDataset
 
@@ -21,7 +21,7 @@ def set_weights(model: nn.Module, arrays: list[Any]) -> None:
     model.load_state_dict(dict(zip(model.state_dict(), map(torch.tensor, arrays), strict=True)))
 
 
-class Client(NumPyClient):  # type: ignore[misc, unused-ignore]
+class Client(NumPyClient):  # type: ignore[misc]
     """Put your own client here. It needs to know nothing of flowbid."""
 
     def __init__(self, model: nn.Module, loader: DataLoader[Any]) -> None:

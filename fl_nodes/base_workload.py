@@ -2,6 +2,7 @@
 
 import functools
 import hashlib
+import importlib
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -70,6 +71,20 @@ class BaseWorkload(ABC):
             digest.update(np.ascontiguousarray(array).data)
         return digest.hexdigest()
 
+    def warm(self) -> None:
+        """Make the libraries set themselves up once, before processes are forked.
+
+        Nothing is trained, since autograd may refuse to work in a fork once it has been used.
+        """
+        # A process's first Optimizer imports torch's compiler, which takes over a second.
+        files = (file for trainer in self._distinct_trainers for file in code_of(trainer))
+        if any(b"optim" in file.read_bytes() for file in files):
+            importlib.import_module("torch._dynamo")
+
+    def owner_data(self, owner: str, group: str) -> OwnerData:
+        """Return what is known of an owner's data, for the record."""
+        return OwnerData(group, self.listing(owner).samples)
+
     def fresh(self, purpose: str | int) -> Weights:
         return self._fresh(seeds.derive(self.seed, "model", purpose))
 
@@ -124,17 +139,6 @@ class BaseWorkload(ABC):
     @abstractmethod
     def checksum(self) -> int:
         """A quick check of the data."""
-
-    @abstractmethod
-    def warm(self) -> None:
-        """Make the libraries set themselves up once, before processes are forked.
-
-        Nothing is trained, since autograd may refuse to work in a fork once it has been used.
-        """
-
-    def owner_data(self, owner: str, group: str) -> OwnerData:
-        """Return what is known of an owner's data, for the record."""
-        return OwnerData(group, self.listing(owner).samples)
 
     @abstractmethod
     def listing(self, owner: str) -> Listing: ...

@@ -1,6 +1,5 @@
 """The workload of a scenario's own data set, model and task."""
 
-import importlib
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from typing import Any
 
@@ -12,7 +11,7 @@ from bidding.reverse.strategy import task_of
 from fl_nodes.aggregation.aggregators import Weights
 from fl_nodes.base_workload import BaseWorkload
 from fl_nodes.settings import DataSettings, Holding, TrainingSettings
-from fl_nodes.specs import code_of, name_of
+from fl_nodes.specs import name_of
 from fl_nodes.training.context import TrainingContext
 from fl_nodes.training.data import PartitionedData
 from fl_nodes.training.learner import Learner, LocalResult, takes_context
@@ -53,10 +52,7 @@ class Workload(BaseWorkload):
 
     def warm(self) -> None:
         self._scorer.quality(self._architecture.fresh(0), self.data.validation[:1])
-        # A process's first Optimizer imports torch's compiler, which takes over a second.
-        files = (file for trainer in self._distinct_trainers for file in code_of(trainer))
-        if any(b"optim" in file.read_bytes() for file in files):
-            importlib.import_module("torch._dynamo")
+        super().warm()
 
     def listing(self, owner: str) -> Listing:
         return self.data.listing(owner)

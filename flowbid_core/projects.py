@@ -11,7 +11,7 @@ from collections.abc import Hashable, Sequence
 from pathlib import Path
 from types import ModuleType
 
-from flowbid_core.imports import code_files
+from flowbid_core.imports import PLUGIN_PREFIX, code_files
 
 _MOST_VARIANTS = 8  # each may hold a data set, and a sweep may have many
 
@@ -45,7 +45,9 @@ def _unload() -> None:
     """Free the names of the projects' modules, as two projects may use the same."""
     files = {str(file) for sources in _sources.values() for file in sources}
     own = [name for name, module in list(sys.modules.items()) if _file_of(module) in files]
-    packages = {name.partition(".")[0] for name in own}
+    tops = {name.partition(".")[0] for name in own}
+    # The user's script and plug-ins may lie in the same folder.
+    packages = {top for top in tops if not top.startswith(("__", PLUGIN_PREFIX))}
     for name in [name for name in sys.modules if name.partition(".")[0] in packages]:
         del sys.modules[name]
     folders = {str(pyproject.parent) for pyproject in _sources}

@@ -6,7 +6,7 @@ from hypothesis import settings
 
 from flowbid.backends.mininet import requirements
 from flowbid_core.errors import InputError
-from tests.harness import WITHOUT_SUDO, Flowbid
+from tests.harness import FLOWER_PYTHON, WITHOUT_SUDO, Flowbid
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=50)
 settings.load_profile("seeded")
@@ -37,3 +37,11 @@ def flowbid(tmp_path, request):
     command = Flowbid(tmp_path, WITHOUT_SUDO if unprivileged else ())
     yield command
     command.end_all()
+
+
+@pytest.fixture
+def with_flwr(flowbid):
+    """The fixture `flowbid` runs its commands in the environment that has flwr."""
+    if not os.path.exists(FLOWER_PYTHON):
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("run scripts/setup --dev for flwr")
+    flowbid.python = FLOWER_PYTHON

@@ -19,6 +19,8 @@ SMALL_FORWARD = (
 )
 """Changes that make the scenario `small` a forward market of three consumers."""
 PROGRAM = str(Path(sys.executable).with_name("flowbid"))
+FLOWER_PYTHON = str(Path(sys.prefix, "flower/bin/python"))
+"""It has flwr. `scripts/setup --dev` makes it."""
 WITHOUT_SUDO = sys.executable, "-P", str(Path(__file__).with_name("unprivileged.py"))
 _FORKED = "report", "compare", "replay", "topology", "init"
 
@@ -98,7 +100,8 @@ class Live:
 class Flowbid:
     """`prefix` comes before each command, as WITHOUT_SUDO does."""
 
-    def __init__(self, folder, prefix=()):
+    def __init__(self, folder, prefix=(), python=sys.executable):
+        self.python = python
         self.prefix = prefix
         self.folder = folder
         self._numbers = itertools.count(1)
@@ -106,7 +109,7 @@ class Flowbid:
 
     def spawn(self, *arguments, out=None, env=None):
         process = subprocess.Popen(
-            [*self.prefix, PROGRAM, *map(str, arguments)],
+            [*self.prefix, Path(self.python).with_name("flowbid"), *map(str, arguments)],
             cwd=self.folder,
             env=os.environ | {"PYTHONUNBUFFERED": ""} | (env or {}),
             text=True,
@@ -122,7 +125,7 @@ class Flowbid:
         arguments = list(map(str, arguments))
         simulated = arguments[:1] == ["run"] and "--simulate" in arguments
         if env is None and (simulated or arguments[0] in _FORKED):
-            return Run(out, *warm.run(arguments, self.folder, typed))
+            return Run(out, *warm.run(arguments, self.folder, typed, self.python))
         return self.spawn(*arguments, out=out, env=env).finish(typed)
 
     def start(self, *arguments, scenario="small", out=None, env=None):
@@ -140,7 +143,7 @@ class Flowbid:
 
     def write(self, name, text):
         path = self.folder / name
-        path.parent.mkdir(exist_ok=True)
+        path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(text)
         return path
 

@@ -15,9 +15,9 @@ import sys
 import tempfile
 
 
-def run(arguments, folder, typed):
+def run(arguments, folder, typed, python=sys.executable):
     """Return the command's exit status, output and errors."""
-    server, line = _server()
+    server, line = _server(python)
     with contextlib.ExitStack() as stack:
         streams = [stack.enter_context(tempfile.TemporaryFile("w+")) for _ in range(3)]
         streams[0].write(typed)
@@ -36,11 +36,11 @@ def run(arguments, folder, typed):
 
 
 @functools.cache
-def _server():
+def _server(python):
     ours, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
     with theirs:
         server = subprocess.Popen(
-            [sys.executable, "-P", __file__],
+            [python, "-P", __file__],
             stdin=theirs,
             stdout=subprocess.DEVNULL,
             env=os.environ | {"PYTHONUNBUFFERED": ""},

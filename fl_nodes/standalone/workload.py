@@ -1,7 +1,6 @@
 """The workload of a standalone trainer. Each call of it is seeded, and keeps to one thread."""
 
 import contextlib
-import importlib
 import zlib
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from typing import Any
@@ -68,9 +67,6 @@ class StandaloneWorkload(BaseWorkload):
     def checksum(self) -> int:
         """The data cannot be seen, so only the owners' sizes are checked."""
         return zlib.crc32(repr(self._samples).encode())
-
-    def warm(self) -> None:
-        importlib.import_module("torch._dynamo")  # as a process's first Optimizer would
 
     def listing(self, owner: str) -> Listing:
         return Listing(0, self._samples[owner], (1.0,))

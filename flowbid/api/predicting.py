@@ -5,6 +5,7 @@ from pathlib import Path
 import msgspec
 
 from fl_nodes.datasets.preparation import Preparation
+from fl_nodes.standalone.checks import is_standalone
 from fl_nodes.training.predictor import Predictor
 from flowbid.scenario import loader
 from flowbid.storage import folder
@@ -13,6 +14,8 @@ from flowbid_core.errors import InputError
 
 def predictor(path: Path, model_file: Path) -> Predictor:
     scenario = loader.load(str(path / folder.SCENARIO), ())
+    if is_standalone(scenario.training.trainer):
+        raise InputError(f"the model is the trainer's own; load {model_file} into it to predict")
     file = path / folder.PREPARATION
     try:
         preparation = msgspec.json.decode(file.read_bytes(), type=Preparation)

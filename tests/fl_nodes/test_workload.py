@@ -3,7 +3,6 @@ import re
 import subprocess
 import sys
 import threading
-import types
 import weakref
 from concurrent.futures import ThreadPoolExecutor
 
@@ -27,7 +26,7 @@ from tests.harness import ROOT
 
 SPIRALS = f"data.dataset={ROOT}/examples/spirals.py:Spirals"
 NORMED = f"training.model={ROOT}/examples/normed_net.py:NormedNet"
-FLOWER = f"training.trainer={ROOT}/examples/flower_client.py:FlowerTrainer"
+LOADER = "training.trainer=mine.py:Shuffling"
 OWNERS = [f"o{number}" for number in range(1, 7)]
 PLUGINS = """
 import random
@@ -76,6 +75,16 @@ class Tuple:
     def load(self, path):
         return 1, 2
 
+class Shuffling:
+    def train(self, model, inputs, labels, task, rng):
+        from torch.utils.data import DataLoader, TensorDataset
+        optimizer = torch.optim.SGD(model.parameters(), task.learning_rate, momentum=0.5)
+        for _ in range(task.epochs):
+            for x, y in DataLoader(TensorDataset(inputs, labels), task.batch_size, shuffle=True):
+                optimizer.zero_grad()
+                task.loss(model(x), y).backward()
+                optimizer.step()
+
 class Jitter:
     rounds = 0
     def train(self, model, inputs, labels, task, rng):
@@ -97,8 +106,6 @@ class Greedy:
 def mine(tmp_path, monkeypatch):
     (tmp_path / "mine.py").write_text(PLUGINS)
     monkeypatch.chdir(tmp_path)
-    # Flower is no dependency, and the example takes only a base class from it.
-    monkeypatch.setitem(sys.modules, "flwr.client", types.SimpleNamespace(NumPyClient=object))
 
 
 def experiment(*changes):
@@ -127,7 +134,7 @@ def federate(workload, rounds):
     return workload.score(weights)
 
 
-@pytest.mark.parametrize("changes", [[], [NORMED], [NORMED, FLOWER]], ids=["mlp", "norm", "flower"])
+@pytest.mark.parametrize("changes", [[], [NORMED], [NORMED, LOADER]], ids=["mlp", "norm", "loader"])
 def test_the_examples_learn(changes):
     assert federate(workload_of(*changes), rounds=3).score.accuracy > 0.7
 
@@ -149,7 +156,7 @@ def test_a_variance_that_was_rounded_below_zero_does_no_harm():
 
 
 @pytest.mark.parametrize(
-    "change", [NORMED, FLOWER, "training.model=mine.py:Odd", "training.trainer=mine.py:Jitter"]
+    "change", [NORMED, LOADER, "training.model=mine.py:Odd", "training.trainer=mine.py:Jitter"]
 )
 def test_users_code_repeats_on_any_thread_whatever_the_global_generators_hold(change):
     results = []

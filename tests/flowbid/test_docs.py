@@ -66,15 +66,13 @@ def test_a_page_works_as_printed(flowbid, page):
     ],
     ids=name,
 )
-def test_an_example_fits_a_screen_and_runs_by_its_own_command(flowbid, file):
+def test_an_example_fits_a_screen_and_runs_by_its_own_command(flowbid, file, request):
     text = file.read_text()
     assert len(text.splitlines()) <= 50
     assert f"({file.name})" in (ROOT / "examples/README.md").read_text()
     _, commands = ast.get_docstring(ast.parse(text)).split("\n\n")
-    if "flwr" in text:  # Flower is no dependency, and the example needs one empty class of it
-        flowbid.write("flwr/client.py", "class NumPyClient: ...")
-        copy = flowbid.write(file.name, text)
-        commands = commands.replace(name(file), copy.name)
+    if "flwr" in text:
+        request.getfixturevalue("with_flwr")
     follow(flowbid, manual.steps([("sh", commands)]))
 
 
