@@ -138,7 +138,7 @@ class BaseWorkload(ABC):
     @property
     @abstractmethod
     def checksum(self) -> int:
-        """A quick check of the data."""
+        """A quick check of the data, and of the model's frozen part."""
 
     @abstractmethod
     def listing(self, owner: str) -> Listing: ...

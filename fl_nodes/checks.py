@@ -8,6 +8,7 @@ from fl_nodes.datasets.catalog import DATASET, Published
 from fl_nodes.datasets.dataset import Dataset
 from fl_nodes.settings import DataSettings, Holding, TrainingSettings
 from fl_nodes.specs import file_of
+from fl_nodes.training.models import FOR_IMAGES
 from flowbid_core.errors import blamed_on
 
 
@@ -30,7 +31,7 @@ def check_workload(
 
         with blamed_on("data.dataset", "read the examples"):
             Workload(seed, data, on_cpu, owners, holdings)
-    elif file_of(training.model) or file_of(training.task):
+    elif training.model["use"] not in FOR_IMAGES or file_of(training.task):
         from fl_nodes.training.learner import Learner
 
         # Swapped, since the trial reads only from `train`, and the test set is quicker to read.

@@ -4,6 +4,7 @@ from collections.abc import Hashable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
+from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from bidding.reverse.messages import Bid
@@ -15,7 +16,7 @@ from fl_nodes.specs import name_of
 from fl_nodes.training.context import TrainingContext
 from fl_nodes.training.data import PartitionedData
 from fl_nodes.training.learner import Learner, LocalResult, takes_context
-from fl_nodes.training.trainers import TRAINER
+from fl_nodes.training.trainers import TRAINER, default_learning_rate
 from flowbid_core import seeds
 from flowbid_core.events import OwnerData
 from flowbid_core.messages import Listing, Task
@@ -48,7 +49,7 @@ class Workload(BaseWorkload):
 
     @property
     def checksum(self) -> int:
-        return self.data.checksum
+        return self.data.checksum ^ self._architecture.frozen.checksum
 
     def warm(self) -> None:
         self._scorer.quality(self._architecture.fresh(0), self.data.validation[:1])
@@ -75,12 +76,19 @@ class Workload(BaseWorkload):
         examples = self.data.validation_sample(samples, seed)
         context = TrainingContext(seed, bid.owner, round, attributes=dict(bid.attributes))
         trainer, task = self._reference_trainer(bid.owner), task_of(bid, self.task)
+        task = self._task_of(bid.owner, task)
         return self._learner.train(trainer, weights, examples, task, seed, context)
 
     def work_of(self, bid: Bid) -> Hashable:
         if takes_context(self._reference_trainer(bid.owner)):
             return bid.owner
         return repr(self._trainers[bid.owner]), task_of(bid, self.task)
+
+    def _task_of(self, owner: str, task: Task) -> Task:
+        """Unless the scenario sets a learning rate, a group's own trainer has its own."""
+        if self._training.learning_rate or self._trainers[owner] == self._training.trainer:
+            return task
+        return replace(task, learning_rate=default_learning_rate(self._trainers[owner]))
 
     def _reference_trainer(self, owner: str) -> Any:
         return self._create(self._trainers[owner], seeds.derive(self.seed, "trainer", _REFERENCE))
@@ -99,7 +107,7 @@ class Workload(BaseWorkload):
     def _train(
         self, trainer: Any, weights: Weights, task: Task, context: TrainingContext
     ) -> LocalResult:
-        shard = self.data.shard(context.owner)
+        shard, task = self.data.shard(context.owner), self._task_of(context.owner, task)
         return LocalResult(
             self._learner.train(trainer, weights, shard, task, context.seed, context)
         )

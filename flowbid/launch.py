@@ -14,7 +14,7 @@ from flowbid.backends.mininet import requirements
 from flowbid.report import files
 from flowbid.results import Results, untrained
 from flowbid.scenario.model import Experiment
-from flowbid.storage import folder
+from flowbid.storage import folder, models
 from flowbid.storage.checkpoints import FOLDER, Checkpoints
 from flowbid.storage.recorder import Recorder
 from flowbid.storage.resume import FinishedRounds, is_finished, origin_of, recover
@@ -80,7 +80,7 @@ def resume(path: Path, options: RunOptions, began: float) -> Results:
         stack.callback(recorder.close)
         results = finished.results()
         if results.complete:  # it died while it wrote its results
-            return _finish(options, recorder, results, None)
+            return _finish(experiment, options, recorder, results, None)
         run_rounds = stack.enter_context(_backend(experiment, options, finished, results, began))
         progress.say(f"Resuming {path} at round {saved.round + 1}")
         return _record(experiment, options, recorder, results, run_rounds)
@@ -142,12 +142,16 @@ def _record(
         raise RunError(f"cannot resume {recorder.path}: {failure}", failure.trace) from None
     finally:
         if recorder.touched:
-            results = _finish(options, recorder, results, failure)
+            results = _finish(experiment, options, recorder, results, failure)
     return results
 
 
 def _finish(
-    options: RunOptions, recorder: Recorder, results: Results, failure: RunError | None
+    experiment: Experiment,
+    options: RunOptions,
+    recorder: Recorder,
+    results: Results,
+    failure: RunError | None,
 ) -> Results:
     """Write the results, and return them with every round, even those that were forgotten."""
     if failure:
@@ -162,6 +166,8 @@ def _finish(
         folder.write_results(recorder.path, results)
         if options.report:
             files.save(recorder.path, results)
+        if not failure:
+            models.save_last(recorder.path, experiment.scenario)
         if ended.status == "completed":
             recorder.finish()
     if results.scored:

@@ -82,8 +82,8 @@ class Slot[T]:
         spec = {"use": use} | {name: value for name, value in spec.items() if name != "use"}
         self._try(spec)
         parameters = _parameters_of(self._find(use))
-        checked = validate(parameters, {k: v for k, v in spec.items() if k != "use"}, self.key)
-        spec |= {name: str(x) for name, x in checked if name in spec and isinstance(x, Path)}
+        checked = self._constructor(spec).keywords
+        spec |= {name: str(x) for name, x in checked.items() if isinstance(x, Path)}
         fields = parameters.model_fields.items()
         plain = {name for name, field in fields if name not in spec and _is_plain(field.default)}
         # By way of its type, so that a duration keeps its unit.
@@ -104,14 +104,17 @@ class Slot[T]:
     def _try(self, spec: PluginSpec) -> None:
         self.create(spec)
 
-    def _constructor(self, spec: PluginSpec) -> Callable[[], T]:
+    def _constructor(self, spec: PluginSpec) -> functools.partial[T]:
         """Return the class with its parameters, which are checked."""
         given = dict(spec)
         use = given.pop("use")
         with blamed_on(self.key, f"load {use}"):
             cls = self._find(use)
-            checked = validate(_parameters_of(cls), given, self.key)
-        return functools.partial(cls, **{name: getattr(checked, name) for name in given})
+            section = _parameters_of(cls)
+            passed_on = given.keys() - section.model_fields if _takes_any_keyword(cls) else set()
+            named = {name: value for name, value in given.items() if name not in passed_on}
+            checked = validate(section, named, self.key)
+        return functools.partial(cls, **given | {name: getattr(checked, name) for name in named})
 
     def _find(self, use: str) -> Any:
         if not (in_file := IN_FILE.fullmatch(use)):
@@ -146,18 +149,20 @@ def signature_of(function: Callable[..., object]) -> inspect.Signature:
 
 @functools.cache
 def _parameters_of(cls: Callable[..., object]) -> type[Section]:
-    parameters = signature_of(cls).parameters.values()
     fields: dict[str, Any] = {
         p.name: (_type_of(p), ... if p.default is p.empty else p.default)
-        for p in parameters
+        for p in signature_of(cls).parameters.values()
         if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)
     }
-    config: dict[str, Any] = {"arbitrary_types_allowed": True}
-    # A function passes its **kwargs on. A class may merely have inherited them.
-    if not inspect.isclass(cls) and any(p.kind == p.VAR_KEYWORD for p in parameters):
-        config["extra"] = "allow"
+    config = {"arbitrary_types_allowed": True}
     name = getattr(cls, "__name__", "Parameters")
     return create_model(name, __base__=Section, __cls_kwargs__=config, **fields)
+
+
+def _takes_any_keyword(cls: Callable[..., object]) -> bool:
+    """A function passes its **kwargs on. A class may merely have inherited them."""
+    parameters = signature_of(cls).parameters.values()
+    return not inspect.isclass(cls) and any(p.kind == p.VAR_KEYWORD for p in parameters)
 
 
 def _type_of(parameter: inspect.Parameter) -> object:

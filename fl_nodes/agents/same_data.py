@@ -13,4 +13,4 @@ class SameData:
 
     def load_state_dict(self, checksum: int) -> None:
         if checksum != self._workload.checksum:
-            raise InputError("the data has changed since the run began")
+            raise InputError("the data has changed since the run began, or a frozen weight has")

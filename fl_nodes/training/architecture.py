@@ -106,27 +106,41 @@ class Architecture:
         has_own_form = hasattr(model, "save_pretrained")
         return saving.to_bytes(state, saving.Note({}, checksum, has_own_form))
 
+    def save_frozen(self, file: Path) -> bytes:
+        """Return the frozen part that `save` left out of `file`, as a safetensors file."""
+        return saving.to_bytes(self._left_out_of(file).tensors, saving.Note())
+
     def restore(self, file: Path) -> nn.Module:
         """Return the whole model that `save` put into `file`, in evaluation mode."""
-        checksum = saving.read_note(file).frozen_checksum
-        if checksum is not None and checksum != self.frozen.checksum:
-            raise InputError(
-                f"training.model: the frozen weights of {name_of(self._spec)} are not those with "
-                f"which {file} was trained"
-            )
         model = self._template.copy()
         with blamed_on("training.model", f"load {file} into {name_of(self._spec)}"):
             state = saving.read_state(file)
             missing, unknown = model.load_state_dict(state, strict=False)
-            if wrong := [*unknown, *(name for name in missing if name in self.layout.names)]:
+            trained = {name for name, p in model.named_parameters() if p.requires_grad}
+            if wrong := [*unknown, *(name for name in missing if name in trained)]:
                 raise ValueError(f"only one of them has {wrong[0]}")
+            self._left_out_of(file)
         return model
+
+    def _left_out_of(self, file: Path) -> Frozen:
+        """Raise InputError unless it is what the file's model was trained with."""
+        frozen = Frozen(self._template.model, saving.read_state(file))
+        checksum = saving.read_note(file).frozen_checksum
+        if frozen.tensors and frozen.checksum != checksum:
+            raise InputError(
+                f"training.model: the frozen weights of {name_of(self._spec)} are not those with "
+                f"which {file} was trained"
+            )
+        return frozen
 
     def _build(self, seed: int) -> nn.Module:
         with randomness.seeded(seed):
             model = MODEL.build(self._spec, self._shape, self._classes, seed)
             model = model.to(self._sample.device).eval()
-            self._choose_input_type(model)  # which also gives lazy layers their weights
+            try:
+                self._choose_input_type(model)  # which also gives lazy layers their weights
+            except Exception:  # its types do not go together, as when numpy made a buffer
+                self._choose_input_type(model.float())
         if self._input_type != self._sample.dtype:
             model.register_forward_pre_hook(_Cast(self._sample.dtype, self._input_type))
         return model

@@ -57,7 +57,7 @@ class Frozen:
 
     def __init__(self, template: nn.Module, travelling: Collection[str]) -> None:
         tensors = tensors_of(template)
-        travel = {id(tensors[name]) for name in travelling}
+        travel = {id(tensors[name]) for name in travelling if name in tensors}
         self.tensors: dict[str, Tensor] = {
             name: x
             for name, x in tensors.items()

@@ -112,5 +112,7 @@ class ModelSlot(Slot["nn.Module"]):
         return from_data
 
 
+FOR_IMAGES = "mlp", "cnn"
+"""They fit every built-in set of images, so the launcher need not import torch to try them."""
 _BUILT_IN: dict[str, Any] = {"mlp": mlp, "cnn": cnn, "lstm": lstm, "lora": lora}
 MODEL = ModelSlot("training.model", ("forward", "state_dict"), _BUILT_IN)

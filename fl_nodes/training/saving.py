@@ -5,10 +5,9 @@ What is not a tensor goes into the file's header, as one note in JSON. A plain m
 
 import contextlib
 import json
-import struct
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import msgspec
 
@@ -41,8 +40,12 @@ def to_bytes(state: Mapping[str, Any], note: Note) -> bytes:
 def read_note(file: Path) -> Note:
     """Read it without torch, which the launcher may not have imported."""
     with file.open("rb") as stream:
-        (length,) = struct.unpack("<Q", stream.read(8))
-        header = json.loads(stream.read(length))
+        return note_in(stream)
+
+
+def note_in(stream: BinaryIO) -> Note:
+    length = int.from_bytes(stream.read(8), "little")
+    header = json.loads(stream.read(length))
     return msgspec.json.decode(header.get("__metadata__", {}).get(_NOTE, "{}"), type=Note)
 
 

@@ -80,7 +80,7 @@ class Run:
 
     def model(self, consumer: str = "c1") -> dict[str, Any]:
         """Return a consumer's last model, as tensors for `load_state_dict`."""
-        from fl_nodes.training.saving import read_state
+        from flowbid.storage.models import read_state
 
         return read_state(self._model_file(consumer))
 

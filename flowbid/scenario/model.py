@@ -18,6 +18,7 @@ from fl_nodes.population.groups import Groups, Population
 from fl_nodes.settings import DataSettings, TrainingSettings
 from fl_nodes.specs import file_of
 from fl_nodes.standalone import checks as standalone
+from fl_nodes.training.trainers import default_learning_rate
 from flowbid.faults import schedule
 from flowbid.faults.settings import Fault
 from flowbid.markets import MarketKind
@@ -232,6 +233,9 @@ def _resolve_with_dataset(scenario: Scenario) -> tuple[Experiment, int]:
     holdings = roster.holdings(members)
     data = defaults.with_sizes(data, dataset, seed, holdings)
     training, samples = check_workload(seed, dataset, data, training, network.owners, holdings)
+    if any(default_learning_rate(t) != training.rate for t in roster.trainers(members).values()):
+        # If none is given, it stays open, and each trainer takes its own.
+        training = training.model_copy(update={"learning_rate": scenario.training.learning_rate})
     resolved = scenario.model_copy(update={"data": data, "training": training})
     return Experiment(resolved, network, Preparation.of(dataset)), samples
 

@@ -8,6 +8,7 @@ import itertools
 import json
 import re
 import shlex
+import shutil
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
@@ -23,11 +24,12 @@ EVENTS = "events.jsonl"
 SCENARIO = "scenario.yaml"
 NETWORK = "network.json"
 PREPARATION = "preparation.json"
+FROZEN = "frozen.safetensors"
 SUMMARY = "summary.json"
 _RESULT_FILES = re.compile(
     r"scenario\.yaml|(summary|network|preparation)\.json|report\.(html|live\.js)"
     r"|(rounds|auctions|owners|links|consumers|targets|incidents|holdings)\.csv"
-    r"|c\d+\.(safetensors|history\.csv)"
+    r"|c\d+(\.safetensors|\.history\.csv)?|frozen\.safetensors"
 )
 
 
@@ -67,6 +69,10 @@ def files(path: Path) -> list[Path]:
     return [
         file for file in path.iterdir() if file.name == EVENTS or _RESULT_FILES.fullmatch(file.name)
     ]
+
+
+def model_file(path: Path, consumer: str) -> Path:
+    return path / f"{consumer}.safetensors"
 
 
 def read(path: Path, whole: bool = True) -> Results:
@@ -195,10 +201,22 @@ def replace(path: Path, content: bytes) -> None:
 @contextlib.contextmanager
 def replacing(path: Path, content: bytes) -> Iterator[None]:
     """Write `content` aside now, and put it in place if the block ends well."""
-    partial = path.with_name(f".{path.name}.partial")
+    partial = partial_of(path)
     try:
         partial.write_bytes(content)
         yield
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def partial_of(path: Path) -> Path:
+    return path.with_name(f".{path.name}.partial")
+
+
+def remove_folder(path: Path) -> None:
+    """Remove it if it is there. It is renamed first, so that a kill leaves no half of it."""
+    removed = path.with_name(f".{path.name}.removed")
+    shutil.rmtree(removed, ignore_errors=True)
+    with contextlib.suppress(FileNotFoundError):
+        shutil.rmtree(path.rename(removed))

@@ -1,6 +1,7 @@
 """Writing a run's folder as the run goes. Only the launcher does, so it belongs to the user."""
 
 import contextlib
+import io
 import time
 from collections.abc import Iterator
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import Self
 
 import msgspec
 
+from fl_nodes.training import saving
 from flowbid.scenario import loader
 from flowbid.scenario.model import Experiment
 from flowbid.storage import folder
@@ -113,7 +115,8 @@ class Recorder:
 
     def finish(self) -> None:
         """The run is complete and its results are written, so it will not be resumed."""
-        self._checkpoints.clear(folder.files(self.path))
+        files = folder.files(self.path)
+        self._checkpoints.clear([*files, *(within for f in files for within in f.rglob("*"))])
 
     def close(self) -> None:
         self._record.close()
@@ -126,6 +129,8 @@ class Recorder:
             (self.path / derived).unlink(missing_ok=True)
         self._truncate()
         for consumer, model in self._models.items():
+            if saving.note_in(io.BytesIO(model)).has_own_form:
+                folder.remove_folder(self.path / consumer)  # which would go out of date
             folder.replace(self._file_of(consumer), model)
         self._append(_line(self._resumed))
 
@@ -168,7 +173,7 @@ class Recorder:
         self._record.truncate(self._record.seek(self._position.length))
 
     def _file_of(self, consumer: str) -> Path:
-        return self.path / f"{consumer}.safetensors"
+        return folder.model_file(self.path, consumer)
 
 
 def _line(event: Event) -> bytes:
