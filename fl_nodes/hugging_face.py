@@ -5,7 +5,7 @@ import importlib.util
 import os
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from flowbid_core.errors import InputError
 from flowbid_core.reading.files import expanded
@@ -72,14 +72,14 @@ def _tokenizer(name: str, **options: Any) -> Any:
 
 
 def _language_model(name: str, **options: Any) -> Any:
-    from transformers import AutoConfig, AutoModelForCausalLM
+    from transformers import AutoConfig, AutoModelForCausalLM, PreTrainedModel
 
     if os.path.isfile(Path(name, "adapter_config.json")):
         raise ValueError("it is an adapter, and not a whole model")
     config = AutoConfig.from_pretrained(name, **options)
     if getattr(config, "transformers_weights", "").endswith(".bin"):  # it beats use_safetensors
         raise ValueError("its weights are pickles, which can run code")
-    loaded: Any = AutoModelForCausalLM.from_pretrained(
+    loaded = AutoModelForCausalLM.from_pretrained(
         name,
         dtype="float32",
         use_safetensors=True,
@@ -87,7 +87,7 @@ def _language_model(name: str, **options: Any) -> Any:
         adapter_kwargs={"local_files_only": True},  # or it asks the hub, whatever is in the cache
         **options,
     )
-    model, report = loaded
+    model, report = cast(tuple[PreTrainedModel, dict[str, Any]], loaded)
     if missing := sorted(report["missing_keys"]):
         raise ValueError(f"it lacks {missing[0]}, which a causal language model has")
     return model

@@ -3,7 +3,9 @@
 Windows do not overlap, so every token is a label once. The end of each owner's text is held out.
 """
 
+import functools
 from collections.abc import Mapping
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
 
@@ -21,30 +23,30 @@ OF_THE_MODEL = "auto"
 _MOST_POSITIONS = 2**26  # with padding, which many short texts can make far more than the tokens
 
 
+@dataclass(frozen=True)
 class Text:
-    def __init__(
-        self,
-        length: Annotated[int, Field(ge=2, le=2**15)] = 80,
-        tokenizer: Annotated[str, Field(min_length=1)] = OF_THE_MODEL,
-        test_share: Annotated[float, Field(gt=0, lt=1)] = 0.1,
-        speakers: bool | None = None,
-    ) -> None:
-        self._length = length
-        self._tokenizer = None if tokenizer in (CHARACTERS, OF_THE_MODEL) else tokenizer
-        self._test_share = test_share
-        self._speakers = speakers
+    length: Annotated[int, Field(ge=2, le=2**15)] = 80
+    tokenizer: Annotated[str, Field(min_length=1)] = OF_THE_MODEL
+    test_share: Annotated[float, Field(gt=0, lt=1)] = 0.1
+    speakers: bool | None = None
 
     def load(self, path: Path | None) -> Dataset:
         if not path:
             raise InputError("data.dataset: text needs a file or a folder of files as data.path")
-        texts = texts_by_owner(path, self._speakers)
-        characters = "" if self._tokenizer else "".join(sorted({"\n"}.union(*texts.values())))
-        encoding = TextEncoding(self._length, characters, self._tokenizer)
-        train, test = self._hold_out({name: encoding.tokens(text) for name, text in texts.items()})
+        return self._load(path, tuple(texts_by_owner(path, self.speakers).items()))
+
+    @functools.lru_cache(1)  # noqa: B019 - a run asks for its data several times
+    def _load(self, path: Path, texts: tuple[tuple[str, str], ...]) -> Dataset:
+        if self.tokenizer in (CHARACTERS, OF_THE_MODEL):
+            characters = {"\n"}.union(*(text for _, text in texts))
+            encoding = TextEncoding(self.length, characters="".join(sorted(characters)))
+        else:
+            encoding = TextEncoding(self.length, tokenizer=self.tokenizer)
+        train, test = self._hold_out({name: encoding.tokens(text) for name, text in texts})
         if not test:
             raise InputError(
                 f"data.path: {path} has too little text to hold any out; take more, or lower "
-                f"data.dataset.length from {self._length}"
+                f"data.dataset.length from {self.length}"
             )
         return Dataset(_examples(train, encoding), _examples(test, encoding), encoder=encoding)
 
@@ -53,10 +55,10 @@ class Text:
         train, test = {}, {}
         owed = 0.5  # windows; it starts here so that their number is rounded to the nearest
         for name, tokens in texts.items():
-            owed += self._test_share * len(tokens) / self._length
-            windows = min(int(owed), max(len(tokens) - 1, 0) // self._length)
+            owed += self.test_share * len(tokens) / self.length
+            windows = min(int(owed), max(len(tokens) - 1, 0) // self.length)
             owed -= windows
-            train[name], held_out = np.split(tokens, [len(tokens) - windows * self._length])
+            train[name], held_out = np.split(tokens, [len(tokens) - windows * self.length])
             if windows:
                 test[name] = held_out
         return train, test

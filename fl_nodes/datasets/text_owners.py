@@ -14,15 +14,15 @@ NOBODY = ""
 _MOST_MIB = 32
 _KIND = "text file"
 
-_NAME = r"[ \t]*(?P<name>[^\W\d_][\w .'\N{RIGHT SINGLE QUOTATION MARK}&-]{0,39})"
-_COLON = r"[:\N{FULLWIDTH COLON}]"
-_PARAGRAPH = r"(?:\A|(?<=\n\n))"
-_LINE = r"(?m:^)"
+_COLON = ":\N{FULLWIDTH COLON}"
+_NAME = rf'[ \t]*+(?P<name>\d{{0,3}} ?[^\W\d_][^\n{_COLON},;!?"]{{0,39}}+)[{_COLON}]'
+_PARAGRAPH = "\n\n"
+_LINE = "\n"
 _LAYOUTS = (
-    (_PARAGRAPH, rf"{_NAME}{_COLON}$"),
-    (_PARAGRAPH, r"[ \t]*(?P<name>[A-Z][A-Z '-]{1,39})\.$"),
-    (_LINE, rf"{_NAME}{_COLON}(?!\d|//)[ \t]*"),
-    (_PARAGRAPH, rf"{_NAME}{_COLON}(?!\d|//)[ \t]*"),
+    (_PARAGRAPH, rf"{_NAME}$"),
+    (_PARAGRAPH, r"[ \t]*+(?P<name>[A-Z][A-Z '-]{1,39})\.$"),
+    (_LINE, rf"{_NAME}(?!\d|//)[ \t]*"),
+    (_PARAGRAPH, rf"{_NAME}(?!\d|//)[ \t]*"),
 )
 """Where a speech may begin, and its heading. The first that fits most such places is taken."""
 
@@ -68,6 +68,7 @@ def _by_file(folder: Path) -> dict[str, str]:
 
 def _by_speaker(text: str) -> dict[str, str]:
     """Return each speaker's speeches without their headings, or nothing if these are not such."""
+    text = _PARAGRAPH + text
     for start, heading in _LAYOUTS:
         _, *parts = re.split(start + heading, text, flags=re.MULTILINE)
         places = len(re.findall(rf"{start}(?=.)", text))

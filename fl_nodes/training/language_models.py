@@ -1,8 +1,7 @@
 """The built-in language models. A user's function could do all of this."""
 
-import functools
 import warnings
-from typing import TYPE_CHECKING, Annotated, Any, cast
+from typing import TYPE_CHECKING, Annotated
 
 from pydantic import Field, PositiveInt
 
@@ -14,6 +13,7 @@ if TYPE_CHECKING:
     from torch import nn
 
 _ALL_LINEAR = "all-linear"
+_TOKENS_AT_ONCE = 64  # each takes over a megabyte in training, even in a small model
 
 
 def lstm(
@@ -37,19 +37,23 @@ def lora(
     alpha: PositiveInt = 16,
     modules: Several[str] | None = None,
     dropout: Annotated[float, Field(ge=0, lt=1)] = 0.0,
+    micro_batch: PositiveInt | None = None,
 ) -> nn.Module:
     """Low-rank adapters (Hu et al. 2021) on `base`, which is a name on the hub or a folder."""
     _require_rows("lora", shape)
     hugging_face.require("training.model", "transformers", "peft")
     model = hugging_face.language_model(base)
-    import peft
+    from peft import LoraConfig
+
+    from fl_nodes.training.adapted import Adapted
 
     longest = getattr(model.config, "max_position_embeddings", shape[0])
     if shape[0] > longest:
         raise InputError(f"data.dataset.length: {base} takes at most {longest:,} tokens")
     model.config.use_cache = False  # which only generating text needs
-    config = peft.LoraConfig(
+    config = LoraConfig(
         task_type="CAUSAL_LM",
+        base_model_name_or_path=base,
         r=rank,
         lora_alpha=alpha,
         lora_dropout=dropout,
@@ -57,12 +61,7 @@ def lora(
     )
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "fan_in_fan_out")  # which peft then sets by itself
-        adapted: Any = peft.get_peft_model(model, config)
-    # Or each save would ask the hub whether the vocabulary has grown.
-    adapted.save_pretrained = functools.partial(
-        adapted.save_pretrained, save_embedding_layers=False
-    )
-    return cast("nn.Module", adapted)
+        return Adapted(model, config, micro_batch or max(_TOKENS_AT_ONCE // shape[0], 1))
 
 
 def _require_rows(name: str, shape: tuple[int, ...]) -> None:

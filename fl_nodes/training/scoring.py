@@ -20,8 +20,8 @@ from flowbid_core import cores, randomness
 from flowbid_core.errors import RunError
 
 _BATCH = 125  # a larger one is slower for convolutions, and every host would keep its memory
-_BATCH_BYTES = 50 * 10**6  # of outputs; a full batch of 100,000 classes has this many
-_ALL_BATCHES_BYTES = 10**9  # on all cores together
+_BATCH_BYTES = 2**24  # of outputs, of which the task may make a copy
+_ALL_BATCHES_BYTES = 2**26  # on all cores together, and every winner may score at the same time
 _PART_BYTES = 2**22  # large outputs mean much work, which is worth another copy of the model
 
 
@@ -60,9 +60,10 @@ class Scorer:
         """Only the model's sizes decide, so that no score depends on the machine."""
         with self._model(weights) as model:
             outputs = tree_leaves(forward(model, sample.clone()))
+            least = 1 if getattr(model, "micro_batch", None) else 2  # see `forward`
         total = sum(4 * x.numel() for x in outputs if isinstance(x, Tensor))  # as 32-bit floats
         each = max(total // len(sample), 1)
-        batch = min(max(_BATCH_BYTES // each, 1), _BATCH)
+        batch = min(max(_BATCH_BYTES // each, least), _BATCH)
         batches = max(_PART_BYTES // (batch * each), 1)
         copies = MAX_BYTES // self._architecture.model_bytes
         threads = max(min(copies, _ALL_BATCHES_BYTES // (batch * each)), 1)

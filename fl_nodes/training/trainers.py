@@ -57,13 +57,30 @@ def batches(labels: Tensor, task: Task, rng: Generator) -> Iterator[Tensor]:
 
 def forward(model: nn.Module, batch: Tensor) -> Any:
     """Run the model. A lone example goes in twice, as a `squeeze()` would remove its batch axis."""
-    if len(batch) > 1:
+    if len(batch) > 1 or getattr(model, "micro_batch", None):  # such a model takes any number
         return model(batch)
     from torch import Tensor
     from torch.utils._pytree import tree_map_only
 
     outputs = model(batch[[0, 0]])
     return tree_map_only(Tensor, lambda x: x[:1] if x.shape[:1] == (2,) else x, outputs)
+
+
+def _accumulated(
+    model: nn.Module,
+    parameters: list[Tensor],
+    inputs: Tensor,
+    labels: Tensor,
+    task: TaskWithLoss,
+    at_once: int,
+) -> list[Tensor | None]:
+    """Return a batch's gradients, with only a few of its examples in memory at once."""
+    import torch
+
+    model.zero_grad()
+    for x, y in zip(torch.split(inputs, at_once), torch.split(labels, at_once), strict=True):
+        torch.autograd.backward(task.loss(model(x), y) * len(y) / len(labels))
+    return [parameter.grad for parameter in parameters]
 
 
 class _MiniBatches:
@@ -80,12 +97,16 @@ class _MiniBatches:
         optimizer = self._optimizer(parameters, task.learning_rate)
         batch_norm = torch.nn.modules.batchnorm._BatchNorm
         norms = [m for m in model.modules() if isinstance(m, batch_norm) and m.training]
+        micro_batch = getattr(model, "micro_batch", None)
         for picked in batches(labels, task, rng):
             for norm in norms:
                 norm.train(len(picked) > 1)  # a lone example has no variance
-            outputs = forward(model, inputs.index_select(0, picked))
-            loss = task.loss(outputs, labels.index_select(0, picked))
-            optimizer.step(torch.autograd.grad(loss, parameters, allow_unused=True))
+            x, y = inputs.index_select(0, picked), labels.index_select(0, picked)
+            if micro_batch:
+                optimizer.step(_accumulated(model, parameters, x, y, task, micro_batch))
+            else:
+                loss = task.loss(forward(model, x), y)
+                optimizer.step(torch.autograd.grad(loss, parameters, allow_unused=True))
 
     def _optimizer(self, parameters: list[Tensor], learning_rate: float) -> Optimizer:
         raise NotImplementedError

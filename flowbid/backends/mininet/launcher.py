@@ -1,6 +1,7 @@
 """The unprivileged side of a sandbox: start it, take its reports, and wait for its end."""
 
 import contextlib
+import gc
 import json
 import os
 import secrets
@@ -23,7 +24,7 @@ from flowbid.storage.resume import FinishedRounds
 from flowbid_core.errors import RunError, describe_exit
 from flowbid_core.notices import Failed, Notice
 from flowbid_core.wire import Channel
-from topology.emulation import capabilities, cgroups, system
+from topology.emulation import capabilities, cgroups, libc, system
 
 
 class Sandbox:
@@ -78,6 +79,9 @@ class Sandbox:
             stack.callback(self.close)
             try:
                 self._start(job, captures)
+                # The copies of the model that were tried here may be a gigabyte.
+                gc.collect()
+                libc.release_free_memory()
                 while not isinstance(notice := self._channel.receive(), Failed):
                     sink(notice)
                 raise notice.error()

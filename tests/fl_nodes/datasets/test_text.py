@@ -111,6 +111,12 @@ def test_other_layouts_of_speeches(tmp_path, text, anne):
     assert texts_by_owner(saved(tmp_path, text), None) == {"ANNE": anne, "BOB": "Two."}
 
 
+def test_names_may_be_in_any_script_and_hold_numbers(tmp_path):
+    names = "1st Witch", "Speaker 2", "Dr. O'Neil", "राधा", "Ромео"
+    text = "".join(f"{name}: Yes.\n" for name in names) + "宝玉\N{FULLWIDTH COLON}Yes."
+    assert texts_by_owner(saved(tmp_path, text), None) == dict.fromkeys([*names, "宝玉"], "Yes.")
+
+
 def test_prose_has_no_owners_and_speakers_may_be_turned_off(tmp_path):
     prose = "He wrote:\nno.\n\nIt rained.\nNote: a lot.\n\nShe said:\nyes.\n\nAnd so\nit ended."
     assert texts_by_owner(saved(tmp_path, prose), None) == {"": prose}

@@ -1,4 +1,5 @@
 import math
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -8,6 +9,7 @@ from fl_nodes import Dataset, Examples
 from fl_nodes.settings import TrainingSettings
 from fl_nodes.tasks.language import LanguageModel
 from fl_nodes.training.learner import Learner
+from fl_nodes.training.trainers import Sgd
 from flowbid_core.errors import InputError
 
 TASK = LanguageModel()
@@ -83,6 +85,24 @@ def test_a_model_that_is_no_language_model_is_refused(model, cause, tmp_path, mo
     dataset = dataset_of(TOKENS[:, :-1], TOKENS[:, 1:])
     with pytest.raises(InputError, match=cause):
         Learner(TrainingSettings(task="language-model", model=model).resolve(dataset), dataset)
+
+
+def test_a_model_with_a_micro_batch_takes_the_same_steps_with_fewer_examples_at_once():
+    tokens = torch.tensor(TOKENS)
+    task = SimpleNamespace(loss=TASK.loss, epochs=2, batch_size=10, learning_rate=1)
+
+    def trained(micro_batch):
+        torch.manual_seed(0)
+        model = torch.nn.Embedding(7, 7)
+        model.micro_batch = micro_batch
+        sizes = set()
+        model.register_forward_pre_hook(lambda _, inputs: sizes.add(len(inputs[0])))
+        Sgd().train(model, tokens[:, :-1], tokens[:, 1:], task, torch.Generator().manual_seed(0))
+        return model.weight, sizes
+
+    (whole, large), (in_parts, small) = trained(None), trained(3)
+    assert (large, small) == ({10}, {3, 1})
+    torch.testing.assert_close(in_parts, whole)
 
 
 def test_the_built_in_model_learns_a_text_that_can_be_learnt(flowbid):

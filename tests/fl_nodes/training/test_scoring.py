@@ -22,7 +22,7 @@ TOKENS = np.random.default_rng(0).integers(0, 10, (300, 51))
 
 @pytest.mark.parametrize(
     ("tokens", "count", "batches"),
-    [(10, 300, [125, 125, 50]), (50_000, 11, [5, 5, 1])],  # 2 kB and 10 MB an example
+    [(10, 300, [125, 125, 50]), (25_000, 7, [3, 3, 1])],  # 2 kB and 5 MB an example
 )
 def test_large_outputs_are_scored_in_small_batches_that_the_cores_share(
     tokens, count, batches, tmp_path, monkeypatch
