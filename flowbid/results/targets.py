@@ -55,7 +55,7 @@ def _passed(metric: Metric, curves: Sequence[Sequence[float | None]]) -> tuple[f
     """Return a few round values between the best first round and the best round of all."""
     firsts = (next((value for value in own if value is not None), None) for own in curves)
     first, last = best(metric, firsts), best(metric, (value for own in curves for value in own))
-    if first is None or last is None or first == last:
+    if first is None or last is None or math.isclose(first, last, abs_tol=1e-300):
         return ()
     low, high = sorted((first, last))
     least = high / _MOST_CHOSEN - low / _MOST_CHOSEN
