@@ -22,6 +22,7 @@ _PLUGINS = (
     "planner",
     "dataset",
     "partition",
+    "task",
     "model",
     "trainer",
     "aggregator",
