@@ -133,7 +133,7 @@ class TrainingSettings(Section):
         default={"use": "classification"},
         examples=list(TASK.builtins),
         description="What the model learns to do: its loss and its metrics. See "
-        "docs/workloads.md#tasks.",
+        "docs/tasks.md.",
     )
     model: Spec = Field(
         default={"use": "mlp"},

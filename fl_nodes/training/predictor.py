@@ -38,7 +38,7 @@ class Predictor:
         best: NDArray[np.int64] = self.probabilities(raw).argmax(axis=1)
         if coding.kind == "classes":
             names: NDArray[Any] = np.array(coding.classes)
-            return names[best]
+            return np.asarray(names[best])
         if isinstance(encoder, TextEncoding):
             return np.array([encoder.text([token]) for token in best])
         return best

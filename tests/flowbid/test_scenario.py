@@ -48,6 +48,7 @@ def test_a_files_paths_start_at_the_file_and_those_of_set_do_not(tmp_path):
     assert scenario.data.path == tmp_path / "here"
     assert scenario.market.strategy["use"] == f"{tmp_path}/a.py:A"
     assert scenario.market.mechanism["use"] == f"{tmp_path}/b.py:B"
+    assert load(tmp_path, "training: {task: t.py:T}").training.task["use"] == f"{tmp_path}/t.py:T"
     assert load(tmp_path, text, "market.strategy=c.py:C").market.strategy["use"] == "c.py:C"
 
 
