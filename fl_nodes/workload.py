@@ -1,10 +1,10 @@
 """The workload of a scenario's own data set, model and task."""
 
-import importlib
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
+from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from bidding.reverse.messages import Bid
@@ -12,11 +12,11 @@ from bidding.reverse.strategy import task_of
 from fl_nodes.aggregation.aggregators import Weights
 from fl_nodes.base_workload import BaseWorkload
 from fl_nodes.settings import DataSettings, Holding, TrainingSettings
-from fl_nodes.specs import code_of, name_of
+from fl_nodes.specs import name_of
 from fl_nodes.training.context import TrainingContext
 from fl_nodes.training.data import PartitionedData
 from fl_nodes.training.learner import Learner, LocalResult, takes_context
-from fl_nodes.training.trainers import TRAINER
+from fl_nodes.training.trainers import TRAINER, default_learning_rate
 from flowbid_core import seeds
 from flowbid_core.events import OwnerData
 from flowbid_core.messages import Listing, Task
@@ -49,14 +49,11 @@ class Workload(BaseWorkload):
 
     @property
     def checksum(self) -> int:
-        return self.data.checksum
+        return self.data.checksum ^ self._architecture.frozen.checksum
 
     def warm(self) -> None:
         self._scorer.quality(self._architecture.fresh(0), self.data.validation[:1])
-        # A process's first Optimizer imports torch's compiler, which takes over a second.
-        files = (file for trainer in self._distinct_trainers for file in code_of(trainer))
-        if any(b"optim" in file.read_bytes() for file in files):
-            importlib.import_module("torch._dynamo")
+        super().warm()
 
     def listing(self, owner: str) -> Listing:
         return self.data.listing(owner)
@@ -79,6 +76,7 @@ class Workload(BaseWorkload):
         examples = self.data.validation_sample(samples, seed)
         context = TrainingContext(seed, bid.owner, round, attributes=dict(bid.attributes))
         trainer, task = self._reference_trainer(bid.owner), task_of(bid, self.task)
+        task = self._task_of(bid.owner, task)
         return self._learner.train(trainer, weights, examples, task, seed, context)
 
     def work_of(self, bid: Bid) -> Hashable:
@@ -93,6 +91,12 @@ class Workload(BaseWorkload):
             inputs = shard.pool[shard.rows]
             examples = self._learner.preprocessor.evaluation_set(inputs, shard.labels)
         return self._scorer.root_mean_squared_loss(weights, examples)
+
+    def _task_of(self, owner: str, task: Task) -> Task:
+        """Unless the scenario sets a learning rate, a group's own trainer has its own."""
+        if self._training.learning_rate or self._trainers[owner] == self._training.trainer:
+            return task
+        return replace(task, learning_rate=default_learning_rate(self._trainers[owner]))
 
     def _reference_trainer(self, owner: str) -> Any:
         return self._create(self._trainers[owner], seeds.derive(self.seed, "trainer", _REFERENCE))
@@ -111,7 +115,7 @@ class Workload(BaseWorkload):
     def _train(
         self, trainer: Any, weights: Weights, task: Task, context: TrainingContext
     ) -> LocalResult:
-        shard = self.data.shard(context.owner)
+        shard, task = self.data.shard(context.owner), self._task_of(context.owner, task)
         return LocalResult(
             self._learner.train(trainer, weights, shard, task, context.seed, context)
         )

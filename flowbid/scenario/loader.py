@@ -23,6 +23,7 @@ _PLUGINS = (
     "planner",
     "dataset",
     "partition",
+    "task",
     "model",
     "trainer",
     "aggregator",
