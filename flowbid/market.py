@@ -76,6 +76,8 @@ class Market:
             )
         if self._scenario.events:
             raise InputError("events: Market has no network or hosts to break; use flowbid.run")
+        if network.availabilities:
+            raise InputError("population: Market has no clock for `online`; use flowbid.run")
         self._settings = settings
         self._stages = settings.stages(self._scenario.training.rounds)
         self._owners = network.owners

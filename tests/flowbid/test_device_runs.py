@@ -4,6 +4,8 @@ import json
 
 import pytest
 
+from flowbid.market import Market
+from flowbid_core.errors import InputError
 from tests.harness import SMALL_FORWARD
 
 TINY = "--simulate", "data={samples: 100}", "market={mechanism: everyone}"
@@ -129,3 +131,8 @@ def test_a_sweep_runs_again_if_a_trace_of_a_folder_has_changed(flowbid):
 def test_a_bad_device_is_refused_by_name(flowbid, group, message):
     flowbid.write("bad.txt", "0 5\n9 7\n")
     assert message in flowbid.run(*TINY, f"population={{a: {group}}}").error(2)
+
+
+def test_a_market_without_a_clock_refuses_online():
+    with pytest.raises(InputError, match="no clock for `online`"):
+        Market("small", *SMALL_FORWARD, "population={a: {count: 9, online: 50%}}")

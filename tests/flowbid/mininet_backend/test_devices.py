@@ -39,7 +39,7 @@ def test_iperf3_follows_a_trace_both_ways(live):
         after = next(n for n in range(32) if rates[n] and not any((rates * 2)[n + 26 : n + 32]))
         turned = (rates * 2)[after : after + 32]
         measured = [sum(turned[start + 1 : start + 7]) / 6 for start in (8, 16, 24, 0)]
-        print(receiver, measured)
+        print(receiver, [round(rate, 2) for rate in measured])
         assert measured == pytest.approx([rate * 1448 / 1514 for rate in STEPS], rel=0.1)
 
 
@@ -91,3 +91,21 @@ def test_offline_owners_are_treated_as_in_the_simulator(flowbid):
     assert [(i["kind"], i["subject"], i["detail"]) for i in real.rows("incidents")] == [
         ("dropped", "o1", "it went offline")
     ]
+
+
+def test_faults_and_a_resume_leave_a_trace_on_its_clock(flowbid):
+    """Round 1 ends after the long gap, and a trace that began anew would have that again."""
+    flowbid.write("gap.txt", trace((0, 0), (5, 100), (1000, 100)))
+    changes = (
+        *TINY,
+        "network.topology=[[a, b]]",
+        "population={one: {trace: gap.txt, location: b}}",
+        "events=[{round: 1, restart: controller}, "
+        "{round: 1, link_slow: [o1, b], bandwidth: 9Mbit}]",
+        "training.rounds=2",
+    )
+    run = flowbid.run("--cli", *changes, typed="step\n").ok()
+    flowbid("run", "--resume", run.folder).ok()
+    second = run.rows("rounds")[1]
+    assert float(second["predicted_transfer_seconds"]) == pytest.approx(1.48, rel=0.05)
+    assert 1.4 < float(second["transfer_seconds"]) < 5
