@@ -10,6 +10,7 @@ from bidding.costs import CostSettings
 from bidding.market import MarketSettings
 from bidding.mechanisms.bargain import Bargain
 from bidding.mechanisms.baselines import HireEveryone, RandomSelection
+from bidding.mechanisms.contribution import Contribution
 from bidding.mechanisms.fmore import FMore
 from bidding.mechanisms.oort import Oort
 from bidding.mechanisms.rrafl import Rrafl
@@ -37,6 +38,7 @@ MECHANISM = Slot[Mechanism](
         "fmore": FMore,
         "rrafl": Rrafl,
         "oort": Oort,
+        "contribution": Contribution,
     },
 )
 STRATEGY = Slot[Strategy](
