@@ -10,8 +10,11 @@ from collections.abc import Callable
 from pathlib import Path
 
 import networkx as nx
+import numpy as np
+import pandas as pd
 
 from bidding.forward.log import read_history
+from fl_nodes.datasets.table import TableFile
 from fl_nodes.population.groups_csv import read_groups
 from topology import catalog
 
@@ -39,11 +42,27 @@ def write_population(path: Path, rows: int) -> None:
     path.write_text("name,samples,cost,noise\n" + "".join(lines))
 
 
+def write_table(path: Path, rows: int) -> None:
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.normal(size=(rows, 16)).round(4)).add_prefix("x")
+    table["x0"] = table["x0"].where(table["x0"] < 2)
+    table["site"] = [f"site {row % 500}" for row in range(rows)]
+    table["name"] = [f"patient {row}" for row in range(rows)]
+    table["city"] = rng.choice(["Oslo", "Lima", "Pune"], rows)
+    table["score"] = rng.normal(size=rows).round(2)
+    if path.suffix == ".parquet":
+        table.to_parquet(path)
+    else:
+        table.to_csv(path, index=False)
+
+
 CASES: list[tuple[str, int, Callable[[Path, int], None], Callable[[Path], object]]] = [
     ("switches.gml", 750, write_graph, lambda path: catalog.load(str(path))),
     ("switches.graphml", 750, write_graph, lambda path: catalog.load(str(path))),
     ("log.csv", 150_000, write_log, read_history),
     ("owners.csv", 1_000, write_population, read_groups),
+    ("table.csv", 100_000, write_table, TableFile(("score",), "site").load),
+    ("table.parquet", 100_000, write_table, TableFile(("score",), "site").load),
 ]
 
 

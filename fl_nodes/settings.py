@@ -40,7 +40,7 @@ class DataSettings(Section):
     dataset: Spec = Field(
         default={"use": "fashion-mnist"},
         examples=list(DATASET.builtins),
-        description="The data set that is split among the owners. See docs/workloads.md#data-sets.",
+        description="The data set that is split among the owners. See docs/data.md#data-sets.",
     )
     path: Path | None = Field(
         default=None,
@@ -68,7 +68,7 @@ class DataSettings(Section):
         default={"use": "iid"},
         examples=list(PARTITION.builtins),
         description="How the data set is split among the owners. By default `natural`, if it has "
-        "real clients. See docs/workloads.md#partitions.",
+        "real clients. See docs/data.md#partitions.",
     )
     overlap: bool = Field(
         default=False,
@@ -132,8 +132,7 @@ class TrainingSettings(Section):
     task: Spec = Field(
         default={"use": "classification"},
         examples=list(TASK.builtins),
-        description="What the model learns to do: its loss and its metrics. See "
-        "docs/tasks.md.",
+        description="What the model learns to do: its loss and its metrics. See docs/tasks.md.",
     )
     model: Spec = Field(
         default={"use": "mlp"},

@@ -91,7 +91,10 @@ def _fit(table: Table, name: str, is_text: bool, train: NDArray[np.bool_]) -> Co
     seen = numbers[train & ~np.isnan(numbers)]
     if not len(seen):
         return None
-    return Column(name, float(seen.mean()), float(seen.std()) if np.ptp(seen) else 1.0)
+    if np.ptp(seen):
+        return Column(name, float(seen.mean()), float(seen.std()))
+    is_ticked = len(seen) < train.sum()  # only being filled or empty tells the rows apart
+    return Column(name, float(seen[0]) - 1 if is_ticked else float(seen[0]))
 
 
 def _frequent(

@@ -66,7 +66,7 @@ class Scenario(Section):
     )
     data: DataSettings = Field(
         default=DataSettings(),
-        description="The data set, and each owner's part of it. See docs/workloads.md#data.",
+        description="The data set, and each owner's part of it. See docs/data.md.",
     )
     population: Population | None = Field(
         default=None, description="Named groups of owners, or a CSV file. See docs/populations.md."

@@ -101,6 +101,11 @@ def test_rows_without_a_target_are_skipped_on_request(load):
     np.testing.assert_allclose(train.read(), INPUTS, rtol=1e-6)
 
 
+def test_ticks_differ_from_empty_cells(load):
+    ticks = "site,paid,score\n1,yes,1\n1,,2\n"
+    assert load(ticks, ticks).train.read().tolist() == [[1], [0]]
+
+
 def test_codes_can_be_categories(load):
     columns = load(CLEAN, owner=None, categories="site").encoder.columns
     assert columns[0].categories == ("10",)
