@@ -10,6 +10,9 @@ from tests.harness import FLOWER_PYTHON, WITHOUT_SUDO, Flowbid
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=50)
 settings.load_profile("seeded")
+# Some mirrors ask for years of time-out, and the hub's client then overflows in epoll.
+if int(os.environ.get("HF_HUB_ETAG_TIMEOUT") or 0) > 10**6:
+    os.environ["HF_HUB_ETAG_TIMEOUT"] = str(10**6)
 
 
 def pytest_runtest_setup(item):
