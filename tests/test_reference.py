@@ -60,7 +60,7 @@ def test_the_schema_accepts_whatever_the_loader_accepts():
     tried = [setting(value) for setting in each_key(SCHEMA) for value in spellings]
     # A plug-in's name is looked up only once the scenario is resolved.
     plugins = {"dataset", "partition", "task", "model", "trainer", "aggregator", "planner"}
-    plugins |= {"mechanism", "strategy", "bidders"}
+    plugins |= {"schedule", "mechanism", "strategy", "bidders"}
     refused = [
         values
         for values in filter(loads, tried)

@@ -122,7 +122,7 @@ def round_rows(results: Results) -> Iterator[RoundRow]:
                 setup_seconds=part.setup_seconds,
                 transfer_seconds=part.transfer_seconds if measured else None,
                 limited_by=part.limited_by,
-                predicted_transfer_seconds=cost.predicted_transfer_seconds,
+                predicted_transfer_seconds=part.predicted_transfer_seconds,
                 cpu_seconds=part.cpu_seconds,
                 modelled_joules=part.joules,
                 modelled_compute_seconds=part.compute_seconds,

@@ -151,9 +151,14 @@ class ConsumerRound:
 
     @property
     def transfer_seconds(self) -> float:
-        return (
-            self.model.transfer_seconds if self.measured else self.cost.predicted_transfer_seconds
-        )
+        return self.model.transfer_seconds if self.measured else self.predicted_transfer_seconds
+
+    @property
+    def predicted_transfer_seconds(self) -> float:
+        """Where time matters, the simulator knows when each transfer ran, and the formula not."""
+        if self.real_time and not self.measured:
+            return self.model.transfer_seconds
+        return self.cost.predicted_transfer_seconds
 
     @property
     def limited_by(self) -> str | None:

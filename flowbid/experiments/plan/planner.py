@@ -8,6 +8,7 @@ from pathlib import Path
 
 from bidding.quality.forecast import MOST_ROUNDS
 from bidding.reverse.settings import ReverseSettings
+from fl_nodes.agents.scheduler import Scheduler
 from flowbid.experiments.plan.choices import Choices, choices_for
 from flowbid.experiments.plan.curves import Prediction
 from flowbid.experiments.plan.pilots import Goal, Pilots
@@ -94,6 +95,11 @@ def make(request: Request, say: Callable[[str], None] = lambda _: None) -> Train
             f"a plan is for the reverse market, and this scenario's is {scenario.market.kind}"
         )
     scenario = resolve(scenario).scenario
+    if Scheduler(scenario.training.schedule).concurrency:
+        raise InputError(
+            "training.schedule: a plan chooses market.required_samples, which a schedule with "
+            "slots does not use; sweep its parameters instead"
+        )
     if not scenario.has_dataset:
         raise InputError(
             "training.trainer: a plan chooses the owners' data and epochs, and this trainer "

@@ -125,3 +125,8 @@ def test_what_cannot_follow_a_schedule_is_refused_by_name(run, change, cause):
     refused = run(THREE, FEDBUFF, change)
     assert cause in refused.error(2)
     assert not refused.folder.exists()
+
+
+def test_a_plan_cannot_choose_the_samples_of_a_schedule_with_slots(flowbid):
+    refused = flowbid("plan", "small", "--target", "0.7", "--set", FEDBUFF)
+    assert "training.schedule: a plan chooses market.required_samples" in refused.error(2)
