@@ -15,6 +15,7 @@ _SETTINGS = {
     "network.overlay": "{} overlay",
     "data.dataset": "{}",
     "training.model": "{}",
+    "training.schedule.use": "{} schedule",
     "market.mechanism.use": "{} mechanism",
     "market.pricing": "{} price",
     "seed": "seed {}",

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+from bidding.reverse.events import ModelsJudged
+from bidding.reverse.messages import Outcome
 from flowbid.report import plots
 from flowbid.report.document import Chart, Data, Spec, Table, data
 from flowbid.report.market import MarketReport
@@ -30,8 +32,8 @@ class ReverseReport(MarketReport):
         yield from super().auctions()
 
     def winners(self, part: ConsumerRound) -> dict[str, str]:
-        earlier = dict.fromkeys(part.overlay.routes, _AT_WORK) if part.has_slots else {}
-        return earlier | _fates(self.subject.results, part)
+        at_work = dict.fromkeys(part.overlay.routes, _AT_WORK) if part.has_slots else {}
+        return at_work | _ended(part)
 
     def winner_colours(self, field: str) -> Spec:
         return _colours(self.subject, field, always={"accepted"})
@@ -40,28 +42,23 @@ class ReverseReport(MarketReport):
         return None
 
 
-def _fates(results: Results, part: ConsumerRound) -> dict[str, str]:
-    """Say what came of each bid that won in this round, then or later."""
-    return {bid.owner: _fate(bid) for bid in bid_rows(results, part) if bid.won}
+def _ended(part: ConsumerRound) -> dict[str, str]:
+    """Say what came of the work that ended in this round."""
+    return {o.bid.owner: _fate(o) for o in part.events.get(ModelsJudged).outcomes}
 
 
-def _fate(bid: AuctionRow) -> str:
-    if not bid.settled_in:
+def _fate(work: Outcome | AuctionRow) -> str:
+    if work.delivered is None:
         return _AT_WORK
-    if not bid.delivered:
-        return "late" if bid.late else "dropped"
-    return "caught" if bid.caught else "accepted" if bid.accepted else "rejected"
+    if not work.delivered:
+        return "late" if work.late else "dropped"
+    return "caught" if work.caught else "accepted" if work.accepted else "rejected"
 
 
 def _colours(subject: Subject, field: str, always: set[str]) -> Spec:
     """Colour the outcomes that this run has seen."""
     results = subject.results
-    seen = {
-        fate
-        for round in subject.stops
-        for part in round.parts.values()
-        for fate in _fates(results, part).values()
-    }
+    seen = {fate for part in results.parts for fate in _ended(part).values()}
     if any(part.has_slots for part in results.parts):
         seen.add(_AT_WORK)
     shown = [outcome for outcome in _COLOURS if outcome in seen | always]
@@ -110,7 +107,7 @@ def _bids(subject: Subject) -> Chart:
 
 def _bid_rows(results: Results, round: Round) -> Data:
     (part,) = round.parts.values()
-    known = _fates(results, part)
+    known = {bid.owner: _fate(bid) for bid in bid_rows(results, part) if bid.won}
     bids = sorted(bid_rows(results, part), key=lambda b: (b.owner not in known, -(b.score or 0)))
     ranked = list(enumerate(bids, start=1))
     won, lost = ranked[: len(known)], ranked[len(known) :]

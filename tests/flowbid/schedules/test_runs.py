@@ -64,6 +64,7 @@ def test_under_fedbuff_a_slow_owner_works_on_and_its_update_is_stale(run):
     (slow,) = (bid for bid in done.rows("auctions") if bid["owner"] == "o3")
     assert (slow["round"], slow["settled_in"], slow["staleness"]) == ("1", "3", "2")
     assert float(slow["payment"]) == pytest.approx(price / 3**0.5)
+    assert "fedbuff schedule" in (done.folder / "report.html").read_text()
     assert [len(event["bids"]) for event in done.events("AuctionCleared")] == [3, 2, 2]
     assert 0.65 < float(done.rows("rounds")[-1]["clock_seconds"]) < 0.75
 
