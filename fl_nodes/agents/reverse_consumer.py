@@ -164,7 +164,7 @@ class ReverseConsumer:
                 outcome = replace(
                     judged[owner] if work.report else outcome,
                     late=work.late,
-                    seconds=work.seconds,
+                    seconds=round(work.seconds, 6),  # or its last bits would follow the clock's
                     staleness=work.staleness,
                     weight=work.weight,
                     loss=work.report.loss if work.report else None,

@@ -96,9 +96,11 @@ def test_one_seed_gives_every_mechanism_the_same_owners():
         first.parts[0].events.get(AuctionCleared).bids
         == second.parts[0].events.get(AuctionCleared).bids
     )
-    assert set(map(repr, first.parts[0].events.get(ModelsJudged).outcomes)) & set(
-        map(repr, second.parts[0].events.get(ModelsJudged).outcomes)
+    ours, theirs = (
+        {(repr(o.bid), o.quality) for o in run.parts[0].events.get(ModelsJudged).outcomes}
+        for run in (first, second)
     )
+    assert ours <= theirs
 
 
 def test_a_forward_market_measures_the_dishonest_as_worthless(tmp_path, monkeypatch):

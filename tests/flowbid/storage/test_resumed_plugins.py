@@ -69,13 +69,15 @@ def examples(key, *names):
     return [f"{key}={EXAMPLES}/{name}" for name in names]
 
 
+# A Flower app needs flwr, so test_flower.py resumes one.
 SLOTS = MECHANISM, STRATEGY, AGGREGATOR, TRAINER, PLANNER
 
 
 @pytest.mark.parametrize(
     "setting",
     [
-        *(f"{slot.key}={name}" for slot in SLOTS for name in list(slot.builtins)[1:]),
+        *(f"{s.key}={name}" for s in SLOTS for name in list(s.builtins)[1:] if name != "flower"),
+        "training.schedule={use: first-k, k: 2}",
         *examples("market.mechanism", "pay_as_bid.py:PayAsBid", "take_turns.py:TakeTurns"),
         *examples("market.mechanism", "quality_bonus.py:QualityBonus"),
         *examples("market.strategy", "once_bitten.py:OnceBitten"),
