@@ -93,7 +93,7 @@ def test_a_record_that_is_cut_short_overwrites_nothing(flowbid, share):
 def test_a_sweep_marks_each_mean_of_times_that_the_cpu_set(tmp_path):
     rows = [
         {"consumer": "c1", "bidder": None, "accuracy": 0.5, "overlay.transfer_seconds": 2.0}
-        | {"overlay.limited_by": limit}
+        | {"overlay.limited_by": limit, "cause": None, "metric.name": "accuracy"}
         for limit in ("links", "cpu")
     ]
     summary = table._summarise(rows, ("consumer", "bidder"))
