@@ -17,6 +17,8 @@ from bidding import Auction, Bid, Clearing, InputError, Outcome, Requirements, T
 _Weight = Annotated[float, Field(ge=0, le=100)]
 _Array = NDArray[np.float64]
 
+_SLACK = 1.2  # predicted times are too rough to tell owners apart more finely
+
 
 class Worth:
     """What an owner's next update is expected to teach, in samples that the model has not seen."""
@@ -42,7 +44,7 @@ class Contribution(Auction):
     """
 
     payment: Literal["bid", "reward"] = "bid"
-    haste: _Weight = 2.0
+    haste: _Weight = 4.0
     thrift: _Weight = 0.5
     balance: _Weight = 2.0
     fatigue: _Weight = 0.5
@@ -74,8 +76,9 @@ class Contribution(Auction):
         """Yield each next best bid, as if all before it were hired. Scores are logarithms."""
         signals = [context.signals(bid) for bid in bids]
         worths = [self.worth.of(bid) for bid in bids]
-        seconds, prices = [own.seconds for own in signals], [bid.price for bid in bids]
-        scores = _log(worths) - self.haste * _log(seconds) - self.thrift * _log(prices)
+        waits = _waits(bids, [own.seconds for own in signals], requirements)
+        prices = [bid.price for bid in bids]
+        scores = _log(worths) - self.haste * _log(waits) - self.thrift * _log(prices)
         skews = _skews([bid.samples for bid in bids], [own.label_mix for own in signals])
         squares = (skews**2).sum(axis=1)
         at_work = (self._skew_of_winner[owner] for owner in requirements.working)
@@ -89,6 +92,14 @@ class Contribution(Auction):
                 skew += skews[best]
                 self._skew_of_winner[bid.owner] = skews[best].copy()
                 yield bid
+
+
+def _waits(bids: Sequence[Bid], seconds: Sequence[float], requirements: Requirements) -> _Array:
+    """Return each owner's time, but no less than about what the quickest possible group takes."""
+    quickest = sorted((n for n, own in enumerate(seconds) if own < np.inf), key=seconds.__getitem__)
+    needed = len(hire_until(requirements, (bids[n] for n in quickest)))
+    pace = max((seconds[n] for n in quickest[:needed]), default=0.0)
+    return np.maximum(seconds, _SLACK * pace)
 
 
 def _skews(samples: Sequence[int], mixes: Sequence[Sequence[float]]) -> _Array:

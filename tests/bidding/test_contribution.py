@@ -1,6 +1,7 @@
 import math
 
 import pytest
+from msgspec.structs import replace
 
 from bidding import InputError, Tender
 from bidding.reverse.settings import ReverseSettings
@@ -9,6 +10,15 @@ from tests.bidding.devices import Market
 
 def contribution(owners, **parameters):
     return Market({"use": "contribution", **parameters}, **owners)
+
+
+def in_order(market):
+    """Hire one at a time, with the pace of the quickest owner of all."""
+    order = []
+    for _ in market.bids:
+        order += market.clear().winners
+        market.bids[order[-1]] = replace(market.bids[order[-1]], price=1e9)
+    return order
 
 
 OFFERS = {
@@ -22,18 +32,25 @@ OFFERS = {
 @pytest.mark.parametrize(
     ("parameters", "order"),
     [
-        ({}, "quick plain cheap large"),  # 20, 12.5, 11.1 and 8.3
+        ({"haste": 2}, "quick plain cheap large"),  # 13.9 (at 1.2 s), 12.5, 11.1 and 8.3
         ({"haste": 1, "thrift": 1}, "cheap plain large quick"),  # 33.3, 12.5, 6.25 and 4
-        ({"haste": 0, "thrift": 0}, "large plain quick cheap"),  # a tie goes to the earlier
+        ({"haste": 0}, "cheap large plain quick"),  # 100, 75, 50 and 20
     ],
 )
 def test_samples_are_weighed_against_time_and_price(parameters, order):
-    assert contribution(OFFERS, **parameters).clear(owners=4).winners == order.split()
+    market = contribution(OFFERS, **parameters)
+    assert in_order(market) == order.split()
+
+
+def test_speed_beyond_the_pace_of_the_quickest_group_is_worth_nothing():
+    # Two owners take at least 2 s. At 2.4 s each, plain scores 1.51 and quick 0.60; cheap has 1.23.
+    assert contribution(OFFERS).clear(owners=1).winners == ["quick"]
+    assert contribution(OFFERS).clear(owners=2).winners == ["plain", "cheap"]
 
 
 def test_it_hires_until_the_samples_are_held_and_passes_over_what_it_cannot_pay():
-    assert contribution(OFFERS).clear(owners=0, samples=150).winners == ["quick", "plain"]
-    assert contribution(OFFERS).clear(owners=4, budget=20).winners == ["plain", "cheap"]
+    assert contribution(OFFERS).clear(owners=0, samples=150).winners == ["plain", "cheap"]
+    assert contribution(OFFERS).clear(owners=4, budget=20).winners == ["cheap", "large"]
     assert contribution({}).clear().winners == []
 
 
@@ -41,7 +58,8 @@ def test_a_free_bid_comes_first_and_a_dead_link_last():
     market = contribution(
         {"dead": {"seconds": math.inf, "price": 0}, "a": {}, "free": {"price": 0}}
     )
-    assert market.clear(owners=3).winners == ["free", "a", "dead"]
+    assert market.clear(owners=2).winners == ["free", "a"]
+    assert len(market.clear(owners=3).winners) == 3
 
 
 @pytest.mark.parametrize(("price", "second"), [(540, "dogs"), (550, "more cats")])
