@@ -26,7 +26,7 @@ from flowbid.report.export import picture
 from flowbid.sweep.estimates import estimate
 
 TUNING_SEEDS, SEEDS = range(3), range(100, 110)
-FINAL_UPDATES = 250
+FINAL_UPDATES = 200
 
 Measured = Mapping[Trial, Sequence[Run]]
 Rows = Iterator[Sequence[str]]
@@ -101,7 +101,7 @@ def draw(tuned: Measured, path: Path) -> None:
         for trial, (x, y) in means.items()
     ]
     logarithmic = {"type": "quantitative", "scale": {"type": "log", "nice": False, "padding": 15}}
-    method = {"field": "method", "sort": list(TRIALS), "title": None}
+    method = {"field": "method", "type": "nominal", "sort": list(TRIALS), "title": None}
     chart = {
         "data": {"values": points},
         "encoding": {
@@ -111,7 +111,7 @@ def draw(tuned: Measured, path: Path) -> None:
         },
         "layer": [
             {"mark": "line", "transform": [{"filter": "!datum.beaten"}]},
-            {"mark": {"type": "point", "filled": True, "size": 70}, "encoding": {"shape": method}},
+            {"mark": {"type": "circle", "size": 70, "opacity": 1}},
         ],
         "width": 420,
         "height": 280,
