@@ -2,13 +2,12 @@
 
 python benchmarks/schedules.py SCENARIO [--owners 30] [--target 0.7] [--seeds 3]
 
-The scenario's population is a CSV file. Mininet runs in real time, so this takes minutes.
+The scenario's population is a CSV file. Mininet runs in real time, so this takes over half an hour.
 """
 
 import argparse
 import statistics
 import tempfile
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
@@ -67,8 +66,7 @@ def main() -> None:
         training = {"training.schedule": schedule, "training.rounds": rounds}
         seeds = [{**common, **training, "seed": seed} for seed in range(given.seeds)]
         simulated = [measure(given.scenario, settings, simulate=True) for settings in seeds]
-        with ThreadPoolExecutor(given.seeds) as pool:  # these mostly wait for their links
-            real = list(pool.map(lambda own: measure(given.scenario, own, simulate=False), seeds))
+        real = [measure(given.scenario, settings, simulate=False) for settings in seeds]
         print(row(name, simulated, real), flush=True)
 
 
