@@ -81,9 +81,7 @@ class OverlayManager:
         yield from self.set_alarm()
 
     def expects(self, consumer: str, asked: Regroup) -> bool:
-        winners = self._wanted.winners.get(consumer, ())
-        is_open = self._opened_at is not None and asked.round == self._wanted.round
-        return is_open and consumer in self._plans and set(asked.owners) <= set(winners)
+        return self._may_join(consumer, asked.round, asked.owners)
 
     def regroup(self, consumer: str, asked: Regroup) -> Iterator[Action]:
         senders = [owner for owner in asked.owners if owner not in self._gone]
@@ -93,8 +91,7 @@ class OverlayManager:
         yield self._announcement(consumer, asked.attempt)
 
     def allows(self, consumer: str, asked: Rewire) -> bool:
-        wanted = Regroup(asked.round, asked.joining, relayed=False, attempt=0)
-        return self._wanted.slots and self.expects(consumer, wanted)
+        return self._wanted.slots and self._may_join(consumer, asked.round, asked.joining)
 
     def rewire(self, consumer: str, asked: Rewire, now: float) -> Iterator[Action]:
         before = self._plans[consumer]
@@ -175,6 +172,11 @@ class OverlayManager:
         else:
             predictions = self._memberships.predict(closed, plans, task, self._costing.predictor)
         yield from self._costing.count(closed.round, predictions, counts, (counted_since, now))
+
+    def _may_join(self, consumer: str, round: int, owners: Iterable[str]) -> bool:
+        winners = self._wanted.winners.get(consumer, ())
+        is_open = self._opened_at is not None and round == self._wanted.round
+        return is_open and consumer in self._plans and set(owners) <= set(winners)
 
     def _cut_off(self) -> dict[str, str]:
         connected = self.planning.paths.connected

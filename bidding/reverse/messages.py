@@ -1,7 +1,7 @@
 """The messages of the reverse market's auction, in the order in which they are sent."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 from msgspec import Struct, field
 from msgspec.structs import force_setattr
@@ -74,10 +74,6 @@ class Requirements(Message, frozen=True):
     def needs(self) -> tuple[int, int]:
         """The samples and the owners that the winners must come to."""
         return 0 if self.slots else self.samples, self.owners
-
-    def is_met(self, hired: Sequence[Bid]) -> bool:
-        samples, owners = self.needs
-        return len(hired) >= owners and sum(bid.samples for bid in hired) >= samples
 
 
 class Call(Message, frozen=True):

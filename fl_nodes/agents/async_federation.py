@@ -11,6 +11,7 @@ import numpy as np
 
 from fl_nodes.agents.job import Job, ModelVersion
 from fl_nodes.agents.scheduler import Scheduler
+from fl_nodes.agents.stopwatch import Stopwatch
 from fl_nodes.agents.work import Judge, Work
 from fl_nodes.aggregation.aggregators import Weights
 from fl_nodes.aggregation.mean import Average, KeptApart
@@ -38,6 +39,7 @@ class AsyncFederation:
         scheduler: Scheduler,
     ) -> None:
         self.ended: dict[str, Work] = {}
+        self.stopwatch = Stopwatch()
         self._name = name
         self._task = workload.task
         self._codec = workload.codec
@@ -49,8 +51,7 @@ class AsyncFederation:
         self._is_open = False
         self._is_ready = False
         self._opened_at = 0.0
-        self._summed_at: float | None = None
-        self._elapsed = 0.0
+        self._summed_at = 0.0
         self._waiting: deque[str] = deque()  # winners with no slot yet
         self._jobs: dict[str, Job] = {}  # at work
         self._hired_in: dict[str, int] = {}
@@ -77,11 +78,6 @@ class AsyncFederation:
     def progress(self, round: int) -> Progress:
         return Progress(round, working=len(self._jobs), arrived=len(self._arrived))
 
-    def start_clock(self, now: float) -> None:
-        """Have the first round count its auction too, and any wait for an owner to be online."""
-        if self._summed_at is None:
-            self._summed_at = now
-
     def start(
         self, weights: Weights, winners: Collection[str], apart: bool, now: float
     ) -> Iterator[Action]:
@@ -91,6 +87,7 @@ class AsyncFederation:
         self._is_open = True
         self._is_ready = False
         self._opened_at = now
+        self.stopwatch.start(now)
         self.ended = {}
         yield from self._fill_slots(now)
         yield from self._advance(now)
@@ -120,7 +117,6 @@ class AsyncFederation:
         self, score: Score | None, cpu_seconds: float, target_reached: bool = False
     ) -> Iterator[Action]:
         """Stop the jobs that the next round has no use for, and report this one."""
-        assert self._summed_at is not None
         if not self.quorate:
             detail = f"{len(self.delivered)} of {len(self.ended)} winners delivered"
             yield Incident("no_quorum", self._name, detail)
@@ -144,7 +140,7 @@ class AsyncFederation:
             seconds=self._summed_at - self._opened_at,
             delivered=tuple(self.delivered),
             target_reached=target_reached,
-            elapsed=self._elapsed,
+            elapsed=self.stopwatch.lap(self._summed_at),
         )
 
     def _fill_slots(self, now: float) -> Iterator[Action]:
@@ -226,7 +222,6 @@ class AsyncFederation:
     def _aggregate(self, count: int, now: float) -> Iterator[Action]:
         self._is_open = False
         self._waiting.clear()
-        self._elapsed = now - (self._opened_at if self._summed_at is None else self._summed_at)
         self._summed_at = now
         # By name, so that the order of arrival does not round the sum.
         taken = sorted(self._arrived[:count], key=lambda job: job.owner)

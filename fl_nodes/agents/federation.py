@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from fl_nodes.agents.stopwatch import Stopwatch
 from fl_nodes.agents.upload import Arrivals
 from fl_nodes.agents.work import Judge, Work, problem_in
 from fl_nodes.aggregation.aggregators import Weights
@@ -100,7 +101,7 @@ class Federation:
         self._finish = Compute(finish)
         self._overlay = Overlay(0, multicast=False, relays={})
         self._round = _OpenRound(apart=False, hired=(), began=0.0, winners={}, ended=0.0)
-        self._summed_at: float | None = None
+        self.stopwatch = Stopwatch()
 
     @property
     def delivered(self) -> Collection[str]:
@@ -132,11 +133,6 @@ class Federation:
     def progress(self, round: int) -> Progress:
         return Progress(round, working=0, arrived=0)
 
-    def start_clock(self, now: float) -> None:
-        """Have the first round count its auction too, and any wait for an owner to be online."""
-        if self._summed_at is None:
-            self._summed_at = now
-
     def start(
         self, weights: Weights, winners: Collection[str], apart: bool, now: float
     ) -> Iterator[Action]:
@@ -145,6 +141,7 @@ class Federation:
             apart, hired=tuple(winners), began=now, winners=dict.fromkeys(winners), trained_at=now
         )
         self._weights = weights
+        self.stopwatch.start(now)
         packed, scales = self._codec.pack(weights)
         model = GlobalModel(self._overlay.round, self._task, packed, scales, sent_at=now)
         if self._overlay.multicast and winners:
@@ -185,8 +182,6 @@ class Federation:
             detail = f"{len(round.winners)} of {len(round.hired)} winners delivered"
             yield Incident("no_quorum", self._name, detail)
         download = max((r.download_seconds for r in round.winners.values() if r), default=0.0)
-        since = round.began if self._summed_at is None else self._summed_at
-        self._summed_at = round.ended
         yield ModelAggregated(
             self._overlay.round,
             self._name,
@@ -196,7 +191,7 @@ class Federation:
             seconds=round.trained_at - round.began + round.ended - round.judged_at,
             delivered=tuple(round.winners),
             target_reached=target_reached,
-            elapsed=round.ended - since,
+            elapsed=self.stopwatch.lap(round.ended),
         )
 
     def _on_overlay(self, overlay: Overlay, now: float) -> Iterator[Action]:

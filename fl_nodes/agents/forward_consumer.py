@@ -62,7 +62,7 @@ class ForwardConsumer:
             case Start():
                 yield Send(AUCTIONEER, Join(0))
             case Begin(round):
-                self._federation.start_clock(now)
+                self._federation.stopwatch.start(now)
                 self._stage = self._stages[round - 1]
                 yield from self._open_session() if self._stage.opens_session else self._ready()
             case Computed(None):

@@ -65,7 +65,7 @@ class ReverseConsumer:
                 self._interrupted = list(self._winners)  # they were at work when the run stopped
                 yield Send(AUCTIONEER, Join(0))
             case Begin(round):
-                self._federation.start_clock(now)
+                self._federation.stopwatch.start(now)
                 self._round = round
                 self._awaited = PendingReplies(Winners, round, [AUCTIONEER])
                 yield Send(AUCTIONEER, self._requirements())
